@@ -13,6 +13,7 @@ from numba import njit
 
 from geoatf.conflicts.paths import LEVEL_M, WANDER_M, Paths, Zone
 from geoatf.conflicts.rules import Rules
+from geoatf.reports import NON_ICAO
 from geoatf.units import FOOT_M, KNOT_MPS, NAUTICAL_MILE_M, STEPS, Floats, Ints
 
 _TERMINAL_TOP_M = 10_000 * FOOT_M
@@ -23,6 +24,8 @@ _FINAL_MPS = 230 * KNOT_MPS
 _ONE_RUNWAY_M = 185.0  # parallel runways are at least 210 m apart
 # Aircraft in trail are spaced at the minimum on purpose: 3 NM, or 2.5 NM on final. These shares leave a tenth spare.
 _IN_TRAIL, _ON_FINAL = 0.9, 0.75
+# How far a radar track that a ground station rebroadcasts (TIS-B) may stray from the aircraft's own reports
+_ECHO_M, _ECHO_LAG_S, _ECHO_VELOCITY_SHARE = 500.0, 6.0, 0.35
 
 Vector = tuple[float, float, float]
 # probability, loss_time, closest_time, then at the closest point: horizontal_m, vertical_m, x, y, z, alt_m
@@ -263,6 +266,21 @@ def _meet(first: Any, second: Any, limits: Limits) -> Meeting:
 
 
 @njit(cache=True)
+def _is_echo(first: Any, second: Any) -> bool:
+    """Whether a track with no ICAO address is where the other is, and moves as it does."""
+    if not (first.address | second.address) & NON_ICAO:
+        return False
+    now_s = max(first.time_s, second.time_s)
+    a, b = _leg(first, now_s - first.time_s, 0.0), _leg(second, now_s - second.time_s, 0.0)
+    speed_mps = math.sqrt(max(_dot(a.velocity, a.velocity), _dot(b.velocity, b.velocity)))
+    return (
+        _length(b.position, a.position, -1.0) <= _ECHO_M + _ECHO_LAG_S * speed_mps
+        and abs(b.alt_m - a.alt_m) <= WANDER_M + _ECHO_LAG_S * max(abs(a.climb_mps), abs(b.climb_mps))
+        and _length(b.velocity, a.velocity, -1.0) <= _ECHO_VELOCITY_SHARE * speed_mps
+    )
+
+
+@njit(cache=True)
 def meetings(paths: Paths, row: int, others: Ints, opening: Limits, holding: Limits) -> list[tuple[int, bool, Meeting]]:
     """For each other row that would hold an alert open: the row, whether it would also open one, and the meeting."""
     found = []
@@ -272,5 +290,6 @@ def meetings(paths: Paths, row: int, others: Ints, opening: Limits, holding: Lim
             meeting = _meet(paths[row], paths[other], opening)
             if meeting[0] < holding.threshold:  # only the wider limits have a closest point to speak of
                 meeting = (meeting[0], held[2]) + held[2:]  # noqa: RUF005, since numba cannot unpack
-            found.append((other, meeting[0] >= opening.threshold, meeting))
+            opens = meeting[0] >= opening.threshold and not _is_echo(paths[row], paths[other])
+            found.append((other, opens, meeting))
     return found

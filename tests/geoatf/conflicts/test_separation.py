@@ -175,3 +175,16 @@ def test_the_simulated_scene_has_a_conflict_within_its_first_minute():
     forecaster, monitor = Forecaster("dead-reckoning"), Monitor()
     alerts = [alert for reports in simulate(duration_s=60) for alert in monitor.update(forecaster.update(reports))]
     assert any(alert.level == "alert" and alert.time < START_S + 60 for alert in alerts)
+
+
+@with_and_without_bounds
+def test_an_aircraft_raises_no_alert_against_its_own_rebroadcast(bounds):
+    echo = replace(EAST, icao24="~2a0001", at_s=304, north_nm=0.1, ft=35_100, track_deg=90.5, phase_s=6)
+    assert not conflicts(EAST, echo, bounds=bounds, last_s=330)
+    assert conflicts(EAST, replace(echo, icao24="2a0001"), bounds=bounds, last_s=330)
+
+
+@pytest.mark.parametrize("other", [WEST, replace(EAST, at_s=330), replace(EAST, ft=35_500), replace(EAST, kt=500)])
+def test_another_aircraft_with_no_icao_address_is_a_conflict_like_any(other):
+    (expected,), (life,) = (conflicts(EAST, replace(other, icao24=name)) for name in ("2a0001", "~2a0001"))
+    assert [(alert.time, alert.state) for alert in life] == [(alert.time, alert.state) for alert in expected]
