@@ -1,11 +1,14 @@
 """SBS, or BaseStation: the decoded messages of port 30003, one a line."""
 
 import re
+import statistics
+from collections import Counter
 from collections.abc import Iterator
-from statistics import median_low
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from geoatf.lines.states import callsign_of
@@ -14,15 +17,71 @@ from geoatf.readers.cells import Column
 from geoatf.readers.content import Content, first_lines
 from geoatf.readers.source import Reading
 from geoatf.readers.times import TimeReader
-from geoatf.reports import Reports, from_states
-from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS
+from geoatf.reports import REPORT, Reports, from_states
+from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS, Floats, Ints, Mask
 
-_START = re.compile(r'"?(?:MSG|MLAT)"?([,;\t|])', re.IGNORECASE)
+_START = re.compile(rb'"?(?:MSG|MLAT)"?([,;\t|])', re.IGNORECASE)
+_SAMPLE_BYTES = 8192  # by which the separator is told
+_OTHER_TYPES = ("AIR", "ID", "STA", "SEL", "CLK")
 _TYPE, _ADDRESS, _DATE, _TIME, _CALLSIGN, _ALTITUDE, _SPEED, _TRACK, _LAT, _LON, _RATE = 1, 4, 6, 7, *range(10, 17)
 _GROUND = 21
 _VELOCITY_LASTS_S = 10  # it is sent twice a second, so an older one means that the aircraft may have turned
 _CALLSIGN_LASTS_S = 1800
-_NO_VELOCITY = (-np.inf, np.nan, np.nan, np.nan)
+
+
+class _Latest:
+    """Each aircraft's latest value of something that comes on lines of its own, from one batch to the next."""
+
+    def __init__(self, no_values: NDArray[Any]) -> None:
+        self._kept: list[NDArray[Any]] = [np.empty(0, np.int64), np.empty(0), no_values, np.empty(0, np.bool_)]
+
+    def at(self, address: Ints, time_s: Floats, values: NDArray[Any], given: Mask) -> tuple[NDArray[Any], Floats]:
+        """For each row, the last value given up to it, and its age, which is NaN where there is none."""
+        held, now_s = len(self._kept[0]), np.median(time_s[-9:])
+        columns = [np.concatenate(pair) for pair in zip(self._kept, (address, time_s, values, given), strict=True)]
+        address, time_s, values, given = columns
+        order = np.argsort(address, kind="stable")
+        source = np.empty_like(order)
+        source[order] = order[np.maximum.accumulate(np.arange(len(order)) * given[order])]
+        found = given[source] & (address[source] == address)
+        last = order[np.diff(address[order], append=address.max() + 1) != 0]
+        kept = source[last[found[last] & ~(time_s[source[last]] < now_s - _CALLSIGN_LASTS_S)]]
+        self._kept = [column[kept] for column in columns]
+        return values[source[held:]], np.where(found, time_s - time_s[source], np.nan)[held:]
+
+
+class _Fields:
+    """Lines of any width, cut at their separators."""
+
+    def __init__(self, data: bytes) -> None:
+        separator = statistics.mode(_START.findall(data[:_SAMPLE_BYTES]) or [b","])
+        lines = pa.array(data.replace(b'"', b"").splitlines(), pa.binary()).view(pa.string())
+        split = pc.split_pattern(lines, separator)
+        offsets = split.offsets.to_numpy()
+        self._first, self.widths = offsets[:-1], np.diff(offsets)
+        self._cells = pc.ascii_trim_whitespace(split.values)
+        self._filled: Mask = pc.binary_length(self._cells).to_numpy() > 0
+
+    def texts(self, field: int, rows: Ints | slice = slice(None)) -> Column:
+        """Null where the field is empty or the line ends before it."""
+        return self._cells.take(pa.array(self._first[rows] + field, mask=~self.given(field, rows)))
+
+    def given(self, field: int, rows: Ints | slice = slice(None)) -> Mask:
+        given: Mask = (self.widths[rows] > field) & self._filled.take(self._first[rows] + field, mode="clip")
+        return given
+
+
+def _used_rows(fields: _Fields, dropped: Counter[str]) -> tuple[Ints, Mask, Mask]:
+    """The lines that hold a position, a velocity or a callsign, and which of them hold the first and the second."""
+    first = fields.texts(0)
+    whole = cells.each_distinct(first, lambda text: text.upper() in ("MSG", "MLAT"), np.bool_) & (fields.widths > _RATE)
+    other = cells.each_distinct(first, _OTHER_TYPES.__contains__, np.bool_)
+    blank = (fields.widths == 1) & ~fields.given(0)
+    has_fix, has_velocity = fields.given(_LAT), fields.given(_SPEED)
+    used = whole & (has_fix | has_velocity | fields.given(_CALLSIGN))
+    unused, bad = (whole | other) & ~used, ~(whole | other | blank)
+    dropped.update(+Counter(unused_type=int(unused.sum()), bad_line=int(bad.sum())))
+    return np.flatnonzero(used), has_fix[used], has_velocity[used]
 
 
 class SbsParser:
@@ -30,89 +89,49 @@ class SbsParser:
 
     def __init__(self, reading: Reading) -> None:
         self._dropped, self._times = reading.dropped, TimeReader(reading)
-        self._velocities: dict[int, tuple[float, ...]] = {}
-        self._callsigns: dict[int, tuple[float, bytes]] = {}
-        self._swept_s = 0.0
+        self._velocities, self._callsigns = _Latest(np.empty((0, 3))), _Latest(np.empty(0, "S8"))
 
     def parse(self, data: bytes) -> Reports:
-        rows = self._split(data)
+        fields = _Fields(data)
+        rows, has_fix, has_velocity = _used_rows(fields, self._dropped)
+        if not len(rows):
+            return np.empty(0, REPORT)
+        fixes = rows[has_fix]
+        lat, altitude = fields.texts(_LAT, fixes), fields.texts(_ALTITUDE, fixes)
+        decimal_comma = cells.has_decimal_comma(lat)
 
-        def texts(field: int) -> Column:
-            return pa.array([row[field] or None for row in rows], pa.string())
+        def numbers(texts: Column, name: str) -> NDArray[np.float64]:
+            return cells.numbers_of(texts, name, decimal_comma)
 
-        def numbers(field: int, name: str) -> NDArray[np.float64]:
-            return cells.numbers_of(texts(field), name, decimal_comma)
-
-        decimal_comma = any("," in row[_LAT] for row in rows)
-        time_s = self._times.read(pa.array([f"{row[_DATE]} {row[_TIME]}" for row in rows], pa.string()), "time")
-        address = cells.addresses_of(texts(_ADDRESS))
-        sent = np.stack([time_s, numbers(_SPEED, "speed"), numbers(_TRACK, "track"), numbers(_RATE, "climb")], 1)
-        fixes, velocities, callsigns = self._carry(rows, address.tolist(), sent.tolist())
-        speed_kt, track, rate_fpm = np.reshape(velocities, (-1, 3)).T
-        rows = [rows[index] for index in fixes]
-        for row in rows:
-            row[_ALTITUDE] *= not row[_ALTITUDE].endswith("H")  # which marks a GNSS height
+        when = pc.binary_join_element_wise(fields.texts(_DATE, rows), fields.texts(_TIME, rows), " ")
+        time_s, address = self._times.read(when, "time"), cells.addresses_of(fields.texts(_ADDRESS, rows))
+        named = (_SPEED, "speed"), (_TRACK, "track"), (_RATE, "climb")
+        sent = np.stack([numbers(fields.texts(field, rows), name) for field, name in named], 1)
+        velocity, age_s = self._velocities.at(address, time_s, sent, has_velocity)
+        velocity[~((age_s >= 0) & (age_s <= _VELOCITY_LASTS_S))] = np.nan
+        speed_kt, track, rate_fpm = velocity[has_fix].T
+        sent_callsign = cells.each_distinct(fields.texts(_CALLSIGN, rows), callsign_of, "S8")
+        callsign, age_s = self._callsigns.at(address, time_s, sent_callsign, sent_callsign != b"")
+        gnss_height = pc.ends_with(altitude, "H")
         return from_states(
             self._dropped,
-            time_s=time_s[fixes],
-            address=address[fixes],
-            lat=numbers(_LAT, "latitude"),
-            lon=numbers(_LON, "longitude"),
-            alt_m=numbers(_ALTITUDE, "altitude") * FOOT_M,
+            time_s=time_s[has_fix],
+            address=address[has_fix],
+            lat=numbers(lat, "latitude"),
+            lon=numbers(fields.texts(_LON, fixes), "longitude"),
+            alt_m=numbers(pc.if_else(gnss_height, pa.NULL, altitude), "altitude") * FOOT_M,
             speed_mps=speed_kt * KNOT_MPS,
             track_deg=track,
             vertical_rate_mps=rate_fpm * FOOT_PER_MINUTE_MPS,
-            callsign=np.array(callsigns, "S8"),
-            on_ground=np.array([row[_TYPE] == "2" or row[_GROUND] in ("1", "-1") for row in rows], np.bool_),
+            callsign=np.where(np.abs(age_s) <= _CALLSIGN_LASTS_S, callsign, b"")[has_fix],
+            on_ground=cells.each_distinct(fields.texts(_TYPE, fixes), "2".__eq__, np.bool_)
+            | cells.flags_of(fields.texts(_GROUND, fixes)),
         )
-
-    def _carry(
-        self, rows: list[list[str]], addresses: list[int], sent: list[list[float]]
-    ) -> tuple[list[int], list[tuple[float, ...]], list[bytes]]:
-        """Which rows are positions, and the velocity and callsign that each takes."""
-        fixes, velocities, callsigns = [], [], []
-        for index, (row, address, velocity) in enumerate(zip(rows, addresses, sent, strict=True)):
-            time_s = velocity[0]
-            if callsign := callsign_of(row[_CALLSIGN]):
-                self._callsigns[address] = time_s, callsign
-            if row[_SPEED]:
-                self._velocities[address] = tuple(velocity)
-            if row[_LAT]:
-                fixes.append(index)
-                latest = self._velocities.get(address, _NO_VELOCITY)
-                velocities.append((latest if 0 <= time_s - latest[0] <= _VELOCITY_LASTS_S else _NO_VELOCITY)[1:])
-                heard_s, callsign = self._callsigns.get(address, (time_s, b""))
-                callsigns.append(callsign if abs(time_s - heard_s) <= _CALLSIGN_LASTS_S else b"")
-        if sent:
-            self._sweep(median_low(time_s for time_s, *_ in sent[-9:]))
-        return fixes, velocities, callsigns
-
-    def _split(self, data: bytes) -> list[list[str]]:
-        """The fields of the lines that hold a position, a velocity or a callsign."""
-        rows = []
-        for line in data.decode(errors="replace").splitlines():
-            start = _START.match(line)
-            row = line.replace('"', "").split(start[1]) if start else []
-            if len(row) <= _RATE:
-                if line.strip():
-                    self._dropped["unused_type" if line[:3] in ("AIR", "ID,", "STA", "SEL", "CLK") else "bad_line"] += 1
-            elif row[_LAT].strip() or row[_SPEED].strip() or row[_CALLSIGN].strip():
-                rows.append([field.strip() for field in row] + [""] * (_GROUND + 1 - len(row)))
-            else:
-                self._dropped["unused_type"] += 1
-        return rows
-
-    def _sweep(self, now_s: float) -> None:
-        if abs(now_s - self._swept_s) > _CALLSIGN_LASTS_S:
-            self._swept_s = now_s
-            oldest_s = now_s - _CALLSIGN_LASTS_S
-            self._velocities = {key: value for key, value in self._velocities.items() if value[0] > oldest_s}
-            self._callsigns = {key: value for key, value in self._callsigns.items() if value[0] > oldest_s}
 
 
 def recognises(head: bytes) -> bool:
     sample = first_lines(head)
-    return 5 * sum(_START.match(line[:8].decode(errors="replace")) is not None for line in sample) > len(sample)
+    return 5 * sum(_START.match(line) is not None for line in sample) > len(sample)
 
 
 def read(content: Content, reading: Reading) -> Iterator[Reports]:

@@ -24,7 +24,10 @@ def rows_of(reply: dict[str, Any]) -> tuple[str, tuple[str, ...], list[Row]] | N
 
 
 def _first(fields: dict[str, Any], *names: str) -> Any:
-    return next((fields[name] for name in names if fields.get(name) is not None), None)
+    for name in names:
+        if (value := fields.get(name)) is not None:
+            return value
+    return None
 
 
 def _seconds(time: Any) -> float:

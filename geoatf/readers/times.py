@@ -65,9 +65,11 @@ class TimeReader:
     def _from_texts(self, texts: Column, name: str) -> NDArray[np.float64]:
         self._found.setdefault("time", "dates, in UTC unless they give an offset")
         if cells.matches(texts[:1], r":[0-9]{2}:[0-9]{2}|[0-9]{2}:[0-9]{2}\.").true_count:
+            dashed = pc.replace_substring(texts, "/", "-")  # SBS writes 2024/01/16
             for zone in ("UTC", None):
                 try:
-                    return self.read(texts.cast(pa.timestamp("ns", zone)), name)
+                    dashed[:1].cast(pa.timestamp("ns", zone))  # Arrow is slow to fail on a whole column
+                    return self.read(dashed.cast(pa.timestamp("ns", zone)), name)
                 except pa.ArrowInvalid:
                     continue
         day, hour, minute, second, half, zone = pc.extract_regex(texts.view(pa.binary()), _PARTS).flatten()

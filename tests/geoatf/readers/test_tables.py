@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from geoatf import GeoATFError
+from geoatf.readers.sbs import SbsParser
+from geoatf.readers.source import Reading
 from geoatf.reports import NON_ICAO, Kind, address_text
 from geoatf.units import FOOT_M
 from tests.support.recordings import (
@@ -174,3 +176,12 @@ def test_sbs_takes_no_old_velocity_and_no_gnss_height(saved):
     content = line(4, 10, ",,400,90,,,0") + line(3, 15, ",9000,,,1,2,") + line(3, 30, ",9000,,,1.1,2,")
     fresh, old = reports_in(saved(content + line(3, 31, ",9000H,,,1.2,2,")))
     assert fresh["track_deg"] == 90 and np.isnan(old["track_deg"])
+
+
+@pytest.mark.parametrize("lines_a_batch", [1, 2, 7])
+def test_sbs_gives_the_same_reports_however_its_lines_are_batched(lines_a_batch):
+    lines, parser = as_sbs(states(12)).splitlines(keepends=True), SbsParser(Reading())
+    parts = [parser.parse(b"".join(lines[at : at + lines_a_batch])) for at in range(0, len(lines), lines_a_batch)]
+    whole = SbsParser(Reading()).parse(b"".join(lines))
+    assert len(whole) == len(lines) / 3 and np.isfinite(whole["speed_mps"]).all() and all(whole["callsign"])
+    same(np.concatenate(parts, dtype=whole.dtype), whole)
