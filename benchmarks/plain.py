@@ -23,8 +23,13 @@ BATCH = 512  # the paper's
 class _Attention(blocks.Attention):
     def forward(self, asking, asked):
         projected = self.query(asking), self.key(asked), self.value(asked)
-        heads = (x.unflatten(-1, (-1, self.heads)).permute(0, 3, 1, 2).contiguous() for x in projected)
-        return self.out(functional.scaled_dot_product_attention(*heads).permute(0, 2, 3, 1).flatten(2))
+        heads = (x.unflatten(-1, (-1, self.heads)).permute(1, 3, 0, 2).contiguous() for x in projected)
+        return self.out(functional.scaled_dot_product_attention(*heads).permute(2, 0, 3, 1).flatten(2))
+
+
+class _PatchTST(blocks.PatchTST):
+    def _encode(self, patches):
+        return self.encoder(self.embed(patches.contiguous()) + self.position[:, None])
 
 
 class _Convolutions(blocks.DilatedConvolutions):
@@ -33,16 +38,15 @@ class _Convolutions(blocks.DilatedConvolutions):
             functional.conv1d(series.mT, kernel.weight.unflatten(1, (3, -1)).mT, dilation=dilation, padding=dilation)
             for kernel, dilation in zip(self.kernels, self.dilations, strict=True)
         ]
-        return self.project(self.norm(torch.cat(scales, 1).mT.contiguous()).relu())
+        return self.project(self.norm(torch.cat(scales, 1)).relu().mT.contiguous())
 
 
 def plain_model():
     """The shipped `geoatf` weights on PyTorch's own attention and convolution, in eager batches."""
     network, _ = folder.load("geoatf")
+    plain = {kind.__base__: kind for kind in (_Attention, _PatchTST, _Convolutions)}
     for module in network.modules():
-        module.__class__ = {blocks.Attention: _Attention, blocks.DilatedConvolutions: _Convolutions}.get(
-            type(module), type(module)
-        )
+        module.__class__ = plain.get(type(module), type(module))
 
     @torch.inference_mode()
     def run(points):

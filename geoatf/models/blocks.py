@@ -1,5 +1,9 @@
 """Building blocks that the models share. Numbers in brackets are the paper's equations."""
 
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -31,13 +35,14 @@ def blend(temporal: Tensor, kinematic: Tensor, weight: Tensor) -> Tensor:
     return temporal + weight * (kinematic - temporal)
 
 
-class ExactLinear(nn.Linear):
-    """A layer that mixed-precision training leaves in float32: bfloat16 would round 60 km to 250 m."""
+def _in_float32(module: nn.Module, input: Tensor) -> AbstractContextManager[object]:
+    """What mixed-precision training must leave alone: bfloat16 would round 60 km to 250 m."""
+    return torch.autocast(input.device.type, enabled=False) if module.training else nullcontext()
 
+
+class ExactLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        if not self.training:
-            return super().forward(input)
-        with torch.autocast(input.device.type, enabled=False):
+        with _in_float32(self, input):
             return super().forward(input.float())
 
 
@@ -48,8 +53,20 @@ class BatchNorm(nn.BatchNorm1d):
         return super().forward(input.flatten(0, -2)).view_as(input)
 
 
+def _dot(left: Tensor, right: Tensor) -> Tensor:
+    """The sum of products over a short first axis, without ever holding all of them."""
+    pairs = zip(left.unbind(), right.unbind(), strict=True)
+    total = torch.mul(*next(pairs))
+    for pair in pairs:
+        total.addcmul_(*pair)
+    return total
+
+
 class Attention(nn.Module):
-    """Multi-head attention (9)."""
+    """Multi-head attention (9) over `[tokens, n, width]`.
+
+    A few tokens and narrow heads make matrix products tiny. With the batch as the last axis, plain products vectorise.
+    """
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -59,20 +76,20 @@ class Attention(nn.Module):
         self.value = nn.Linear(width, width)
         self.out = nn.Linear(width, width)
 
-    def forward(self, asking: Tensor, asked: Tensor) -> Tensor:
-        query, key, value = (
-            layer(x).unflatten(-1, (-1, self.heads))
-            for layer, x in ((self.query, asking), (self.key, asked), (self.value, asked))
-        )
-        if self.heads > query.shape[2]:
-            # Many narrow heads make matrix products tiny. With heads as the last axis, plain products vectorise.
-            scores = (query[:, :, None] * key[:, None]).sum(3) * query.shape[2] ** -0.5
-            mixed = (scores.softmax(2)[:, :, :, None] * value[:, None]).sum(2)
-        else:
-            scores = query.permute(0, 3, 1, 2) @ key.permute(0, 3, 2, 1) * query.shape[2] ** -0.5
-            mixed = (scores.softmax(3) @ value.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        result: Tensor = self.out(mixed.flatten(2))
-        return result
+    def _project(self, layer: nn.Linear, tokens: Tensor, basis: Tensor | None, scale: float = 1.0) -> Tensor:
+        """Gives `[head_width, heads, tokens, n]`."""
+        weight = layer.weight if basis is None else layer.weight @ basis
+        projected = torch.addmm(layer.bias[:, None], weight, tokens.flatten(0, 1).T, beta=scale, alpha=scale)
+        return projected.view(-1, self.heads, *tokens.shape[:2])
+
+    def forward(self, asking: Tensor, asked: Tensor, basis: Tensor | None = None) -> Tensor:
+        """Tokens that lie in a few dimensions may be given as their coordinates in a `basis`, which is quicker."""
+        query = self._project(self.query, asking, basis, (self.heads / self.query.out_features) ** 0.5)
+        key, value = self._project(self.key, asked, basis), self._project(self.value, asked, basis)
+        weights = _dot(query[:, :, None], key[:, :, :, None]).softmax(1)
+        mixed = _dot(weights.movedim(1, 0), value.movedim(2, 0)[:, :, :, None])
+        result: Tensor = self.out(mixed.flatten(0, 1).flatten(1).T)
+        return result.view(*asking.shape[:2], -1)
 
 
 class EncoderLayer(nn.Module):
@@ -84,8 +101,9 @@ class EncoderLayer(nn.Module):
         self.feed_forward = mlp(width, feed_forward, width)
         self.norms = nn.ModuleList(BatchNorm(width) for _ in range(2))
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        tokens = self.norms[0](tokens + self.attention(tokens, tokens))
+    def forward(self, tokens: Tensor, attended: Tensor | None = None) -> Tensor:
+        """`attended` is the attention's result, from a caller with a quicker way to it."""
+        tokens = self.norms[0](tokens + (self.attention(tokens, tokens) if attended is None else attended))
         encoded: Tensor = self.norms[1](tokens + self.feed_forward(tokens))
         return encoded
 
@@ -101,10 +119,23 @@ class PatchTST(nn.Module):
         self.patches = (steps - patch) // stride + 2  # the end is padded by one stride
         self.revin_weight = nn.Parameter(torch.ones(3, 1))
         self.revin_bias = nn.Parameter(torch.zeros(3, 1))
-        self.embed = ExactLinear(patch, width)
+        self.embed = nn.Linear(patch, width)
         self.position = nn.Parameter(torch.empty(self.patches, width).uniform_(-0.02, 0.02))
         self.encoder = nn.Sequential(*(EncoderLayer(width, heads, feed_forward) for _ in range(layers)))
         self.head = ExactLinear(self.patches * width, steps)
+
+    def _encode(self, patches: Tensor) -> Tensor:
+        """A first token is linear in its patch and its place, so the first attention can work on those alone."""
+        places = torch.eye(self.patches, device=patches.device)[:, None].expand(-1, patches.shape[1], -1)
+        coordinates = torch.cat([patches, places], -1)
+        basis = torch.cat([self.embed.weight, (self.position + self.embed.bias).T], -1)
+        with _in_float32(self, patches):
+            tokens = functional.linear(coordinates, basis)
+        first, *others = cast(Iterable[EncoderLayer], self.encoder)
+        tokens = first.forward(tokens, first.attention(coordinates, coordinates, basis))
+        for layer in others:
+            tokens = layer.forward(tokens)
+        return tokens
 
     def forward(self, series: Tensor) -> tuple[Tensor, Tensor]:
         """From `[n, steps, 3]`: the forecast in the same shape, and the features `[n, 3 * patches, width]`."""
@@ -113,8 +144,8 @@ class PatchTST(nn.Module):
         spread = ((series - mean).square().mean(-1, keepdim=True) + 1e-5).sqrt()
         series = (series - mean) / spread * self.revin_weight + self.revin_bias
         padded = torch.cat([series, series[..., -1:].expand(-1, -1, self.stride)], -1)
-        tokens = self.embed(padded.unfold(-1, self.patch, self.stride).flatten(0, 1).contiguous()) + self.position
-        features = self.encoder(tokens).unflatten(0, (-1, 3))
+        encoded = self._encode(padded.flatten(0, 1).unfold(-1, self.patch, self.stride).transpose(0, 1))
+        features = encoded.transpose(0, 1).contiguous().unflatten(0, (-1, 3))
         forecast = (self.head(features.flatten(2)) - self.revin_bias) / self.revin_weight * spread + mean
         return forecast.transpose(1, 2), features.flatten(1, 2)
 
@@ -126,19 +157,20 @@ class DilatedConvolutions(nn.Module):
         super().__init__()
         self.dilations = dilations
         # As matrix products over gathered taps, which on a CPU is several times faster than Conv1d at this size
-        self.kernels = nn.ModuleList(ExactLinear(3 * features, width, bias=False) for _ in dilations)
-        self.norm = BatchNorm(width * len(dilations))
+        self.kernels = nn.ModuleList(nn.Linear(3 * features, width, bias=False) for _ in dilations)
+        self.norm = nn.BatchNorm1d(width * len(dilations))
         self.project = nn.Linear(width * len(dilations), width)
 
     def forward(self, series: Tensor) -> Tensor:
         reach, steps = max(self.dilations), series.shape[1]
-        padded = functional.pad(series, (0, 0, reach, reach))
-        scales = [
-            kernel(torch.cat([padded.narrow(1, reach + tap * dilation, steps) for tap in (-1, 0, 1)], -1))
-            for kernel, dilation in zip(self.kernels, self.dilations, strict=True)
-        ]
-        features: Tensor = self.project(self.norm(torch.cat(scales, -1)).relu())
-        return features
+        padded = functional.pad(series.permute(2, 0, 1), (reach, reach))
+        starts = [reach + tap * dilation for dilation in self.dilations for tap in (-1, 0, 1)]
+        taps = torch.stack([padded.narrow(2, start, steps) for start in starts])
+        kernels = torch.stack(list(self.kernels.parameters()))
+        with _in_float32(self, series):
+            scales = kernels @ taps.view(len(kernels), kernels.shape[2], -1)
+        features: Tensor = self.project(self.norm(scales.flatten(0, 1)[None]).relu_()[0].T)
+        return features.view(*series.shape[:2], -1)
 
 
 class GateCalibration(nn.Module):

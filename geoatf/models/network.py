@@ -22,7 +22,7 @@ class Network(nn.Module):
     name: ClassVar[str]
     Config: ClassVar[type[msgspec.Struct]]
     has_memory: ClassVar[bool] = False
-    cpu_batch: ClassVar[int] = 256  # the most windows whose activations stay in a core's cache
+    cpu_batch: ClassVar[int] = 256  # past this, activations that leave the cache cost more than fewer calls save
 
     def __init__(self, config: Any) -> None:
         super().__init__()

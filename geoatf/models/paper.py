@@ -102,7 +102,9 @@ class Fusion(nn.Module):
         self.calibrate = blocks.GateCalibration(steps)
 
     def forward(self, *features: Tensor) -> Tensor:
-        both = [self.to_horizons[i](self.to_width[i](x).mT).mT for i, x in enumerate(features)]
+        both = [
+            self.to_horizons[i](self.to_width[i](x).mT).permute(2, 0, 1).contiguous() for i, x in enumerate(features)
+        ]
         temporal, kinematic = (
             self.norms[i](both[i] + self.alpha[i] * self.cross[i](both[i], both[1 - i])) for i in (0, 1)
         )
@@ -110,9 +112,9 @@ class Fusion(nn.Module):
         distance = (temporal - kinematic).norm(dim=-1)
         agreement = torch.stack([similarity, distance], -1)
         analysed = self.analyse(
-            torch.cat([temporal, kinematic, agreement, self.horizon.expand(len(temporal), -1, -1)], -1)
+            torch.cat([temporal, kinematic, agreement, self.horizon[:, None].expand(-1, temporal.shape[1], -1)], -1)
         )
-        gate: Tensor = self.calibrate(self.logit(analysed + self.across_horizons(analysed, analysed)))
+        gate: Tensor = self.calibrate(self.logit(analysed + self.across_horizons(analysed, analysed)).transpose(0, 1))
         return gate
 
 
@@ -129,7 +131,7 @@ class PositionsOnly(Network):
 class GeoATF(PositionsOnly):
     name = "geoatf"
     Config = PaperConfig
-    cpu_batch = 64
+    cpu_batch = 144
 
     def __init__(self, config: PaperConfig) -> None:
         super().__init__(config)

@@ -84,7 +84,7 @@ class PatchTST(Standardised):
 
     name = "patchtst"
     Config = PaperConfig
-    cpu_batch = 64
+    cpu_batch = 144
 
     def __init__(self, config: PaperConfig) -> None:
         super().__init__(config)

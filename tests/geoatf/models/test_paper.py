@@ -3,8 +3,12 @@ import pytest
 import torch
 from pyproj import Geod
 
-from geoatf import geodesy
-from geoatf.models import blocks, paper
+from benchmarks.plain import plain_model
+from geoatf import Forecaster, geodesy
+from geoatf.models import blocks, folder, paper
+from geoatf.models.preparer import Preparer
+from geoatf.simulator import simulate
+from tests.support.tracks import merged
 
 SPHERE = Geod(a=geodesy.RADIUS_M, f=0)
 
@@ -62,12 +66,12 @@ def test_revin_makes_the_temporal_branch_follow_any_shift_and_scale():
 @pytest.mark.parametrize(("width", "heads"), [(128, 32), (64, 8)])
 def test_attention_is_scaled_dot_product_attention(width, heads):
     torch.manual_seed(0)
-    attention, asking, asked = blocks.Attention(width, heads), torch.randn(3, 6, width), torch.randn(3, 9, width)
+    attention, asking, asked = blocks.Attention(width, heads), torch.randn(6, 3, width), torch.randn(9, 3, width)
     projected = attention.query(asking), attention.key(asked), attention.value(asked)
     mixed = torch.nn.functional.scaled_dot_product_attention(
-        *(x.unflatten(-1, (-1, heads)).permute(0, 3, 1, 2) for x in projected)
+        *(x.unflatten(-1, (-1, heads)).permute(1, 3, 0, 2) for x in projected)
     )
-    torch.testing.assert_close(attention(asking, asked), attention.out(mixed.permute(0, 2, 3, 1).flatten(2)))
+    torch.testing.assert_close(attention(asking, asked), attention.out(mixed.permute(2, 0, 3, 1).flatten(2)))
 
 
 def test_the_kinematic_encoder_is_a_set_of_dilated_convolutions():
@@ -79,6 +83,12 @@ def test_the_kinematic_encoder_is_a_set_of_dilated_convolutions():
         )
         for kernel, dilation in zip(encoder.kernels, encoder.dilations, strict=True)
     ]
-    torch.testing.assert_close(
-        encoder(series), encoder.project(encoder.norm(torch.cat(scales, 1).mT.contiguous()).relu())
-    )
+    torch.testing.assert_close(encoder(series), encoder.project(encoder.norm(torch.cat(scales, 1)).relu().mT))
+
+
+def test_the_shipped_weights_give_what_their_plain_form_gives():
+    network, _ = folder.load("geoatf")
+    trails = Forecaster("dead-reckoning").track(merged(*simulate(20, 450, batch_s=450)))
+    (points,) = Preparer(network).prepare(trails).inputs
+    with torch.no_grad():
+        np.testing.assert_allclose(network(torch.from_numpy(points)), plain_model()(points), atol=0.5, rtol=0)
