@@ -4,6 +4,7 @@ A point is `[..., (lat, lon, alt_m)]` in float64. An offset is `[..., (east_m, n
 in the azimuthal equidistant chart around an anchor point.
 """
 
+import math
 import sys
 from typing import Any, TypeVar
 
@@ -61,6 +62,13 @@ def to_ecef(points: Array) -> Array:
     ring_m = (normal_m + alt_m) * xp.cos(lat)
     ecef: Array = xp.stack([ring_m * xp.cos(lon), ring_m * xp.sin(lon), (normal_m * (1 - _WGS84_E2) + alt_m) * sin], -1)
     return ecef
+
+
+def sphere_xyz_m(lat: float, lon: float) -> tuple[float, float, float]:
+    """One point on the sphere, in plain floats, so that numba can compile it."""
+    lat, lon = math.radians(lat), math.radians(lon)
+    ring_m = RADIUS_M * math.cos(lat)
+    return ring_m * math.cos(lon), ring_m * math.sin(lon), RADIUS_M * math.sin(lat)
 
 
 def turn(offsets: Array, angle_rad: Array) -> Array:

@@ -1,6 +1,6 @@
 """Finds the earlier passes most like an aircraft's own, and lays them out in its axes."""
 
-from math import atan2, cos, floor, log1p, pi, radians, sin, sqrt
+from math import atan, cos, floor, log, pi, radians, sin, sqrt
 from typing import Any
 
 import numpy as np
@@ -55,18 +55,15 @@ def _keep(matches: Any, match: Any) -> None:
 
 
 @njit(cache=True, fastmath=True)
-def _match(store: Store, sample: Any, axes: Any, motion: Any, lead_s: float, max_age_s: float, matches: Any) -> None:
-    """The passes that crossed the line abeam of where the aircraft will be in `lead_s`, most alike first."""
+def _filed_near(store: Store, origin: Any, course_rad: float) -> Any:
+    """(index, address, time_ms) of what is filed in the eight cells and two sectors nearest to a point and a course.
+
+    Nearly every read here misses the cache. No branch depends on a sample, so the processor makes many reads at once.
+    """
     points, blocks, places = store.points, store.blocks, store.places
-    (anchor, right, ahead), (speed_mps, course_rad, up_mps, height_m) = axes, motion
-    lead_m = speed_mps * lead_s
-    origin = (anchor[0] + ahead[0] * lead_m, anchor[1] + ahead[1] * lead_m, anchor[2] + ahead[2] * lead_m)
-    alt_m = sample.alt_m + max(up_mps * lead_s, -height_m)
-    height_unit_m = _HEIGHT_M + _HEIGHT_SHARE * height_m + abs(up_mps) * lead_s / 2
     x, y, z = floor(origin[0] / CELL_M - 0.5), floor(origin[1] / CELL_M - 0.5), floor(origin[2] / CELL_M - 0.5)
     sector = floor(course_rad / (2 * pi) * SECTORS - 0.5)
-    seen = np.full((_SEEN, 2), -1)
-    matches[:, _COST], matches[:, _ADDRESS] = _MAX_UNLIKENESS, -1
+    near, count = np.empty((16 * places.shape[1], 3), np.int64), 0
     for corner in range(16):
         place = place_of(
             x + (corner >> 3), y + (corner >> 2 & 1), z + (corner >> 1 & 1), sector + (corner & 1), len(places)
@@ -76,54 +73,77 @@ def _match(store: Store, sample: Any, axes: Any, motion: Any, lead_s: float, max
             if index == NONE:
                 break
             point = points[index]
-            if (point.x - origin[0]) ** 2 + (point.y - origin[1]) ** 2 + (point.z - origin[2]) ** 2 > 7 * CELL_M**2:
-                continue
-            # A pass is filed in each cell that it crosses, and every entry leads to the same leg.
-            address, filed_ms = blocks[index // BLOCK].address, time_ms(points, blocks, index)
-            entry = (address * 2654435761 >> 12) % len(seen)
-            if seen[entry, 0] == address and abs(seen[entry, 1] - filed_ms) < 1000 * _SAME_PASS_S:
-                continue
-            seen[entry, 0], seen[entry, 1] = address, filed_ms
-            # Walk to the leg that crosses the line, or that comes nearest to it.
-            start_m, after = _project(point, origin, ahead), following(blocks, index)
-            if after == NONE:
-                continue
-            end_m = _project(points[after], origin, ahead)
-            for _ in range(_MAX_WALK):
-                other = preceding(blocks, index) if start_m > 0 else following(blocks, after) if end_m < 0 else NONE
-                if other == NONE or time_ms(points, blocks, other) >= sample.time_ms:
-                    break
-                other_m = _project(points[other], origin, ahead)
-                if other_m < start_m and start_m > 0:
-                    index, after, start_m, end_m = other, index, other_m, start_m
-                elif other_m > end_m and start_m <= 0:
-                    index, after, start_m, end_m = after, other, end_m, other_m
-                else:
-                    break
-            start, end = points[index], points[after]
-            start_s = (time_ms(points, blocks, index) - sample.time_ms) / 1000
-            end_s = (time_ms(points, blocks, after) - sample.time_ms) / 1000
-            newest_s = -_OWN_PAST_S if address == sample.address else 0.0
-            if end_s >= newest_s or start_s < -max_age_s or end_m <= start_m or end_s <= start_s:
-                continue
-            share = min(max(-start_m / (end_m - start_m), 0.0), 1.0)
-            start_right_m = _project(start, origin, right)
-            drift_m, leg_s = _project(end, origin, right) - start_right_m, end_s - start_s
-            miss_m2 = (start_right_m + drift_m * share) ** 2 + (start_m + (end_m - start_m) * share) ** 2
-            above_m = start.alt_m + (end.alt_m - start.alt_m) * share - alt_m
-            cost = miss_m2 / _SIDE_M**2 + (above_m / height_unit_m) ** 2
-            if cost >= matches[-1, _COST]:
-                continue
-            leg_m, climb_mps = sqrt(drift_m**2 + (end_m - start_m) ** 2), (end.alt_m - start.alt_m) / leg_s
-            its_mps = leg_m / leg_s
-            if start.speed_dmps >= 0 and end.speed_dmps >= 0:  # steadier than the leg, whose times may be off
-                its_mps = (start.speed_dmps + (end.speed_dmps - start.speed_dmps) * share) / 10
-            pace = max(its_mps, _SLOWEST_MPS) / max(speed_mps, _SLOWEST_MPS)
-            cost += (atan2(drift_m, end_m - start_m) / _COURSE_RAD) ** 2 + ((pace - 1) / _SPEED_SHARE) ** 2
-            cost += ((climb_mps - up_mps) / _CLIMB_MPS) ** 2 + log1p(-start_s / _AGE_S)
-            level_s = start_s + leg_s * share
-            right_mps, ahead_mps = drift_m / leg_m * its_mps, (end_m - start_m) / leg_m * its_mps
-            _keep(matches, (cost, float(index), level_s, right_mps, ahead_mps, climb_mps, pace, float(address)))
+            near[count, 0], near[count, 1] = index, blocks[index // BLOCK].address
+            near[count, 2] = time_ms(points, blocks, index)
+            apart_m2 = (point.x - origin[0]) ** 2 + (point.y - origin[1]) ** 2 + (point.z - origin[2]) ** 2
+            count += apart_m2 <= 7 * CELL_M**2
+    return near[:count]
+
+
+@njit(cache=True, fastmath=True)
+def _match(store: Store, sample: Any, axes: Any, motion: Any, lead_s: float, max_age_s: float, matches: Any) -> None:
+    """The passes that crossed the line abeam of where the aircraft will be in `lead_s`, most alike first."""
+    points, blocks = store.points, store.blocks
+    (anchor, right, ahead), (speed_mps, course_rad, up_mps, height_m) = axes, motion
+    lead_m = speed_mps * lead_s
+    origin = (anchor[0] + ahead[0] * lead_m, anchor[1] + ahead[1] * lead_m, anchor[2] + ahead[2] * lead_m)
+    alt_m = sample.alt_m + max(up_mps * lead_s, -height_m)
+    height_unit_m = _HEIGHT_M + _HEIGHT_SHARE * height_m + abs(up_mps) * lead_s / 2
+    seen = np.full((_SEEN, 2), -1)
+    matches[:, _COST], matches[:, _ADDRESS] = _MAX_UNLIKENESS, -1
+    near = _filed_near(store, origin, course_rad)
+    for row in range(len(near)):
+        # A pass is filed in each cell that it crosses, and every entry leads to the same leg.
+        index, address, filed_ms = near[row, 0], near[row, 1], near[row, 2]
+        entry = (address * 2654435761 >> 12) % _SEEN
+        if seen[entry, 0] == address and abs(seen[entry, 1] - filed_ms) < 1000 * _SAME_PASS_S:
+            continue
+        seen[entry, 0], seen[entry, 1] = address, filed_ms
+        # Walk to the leg that crosses the line, or that comes nearest to it.
+        start_m, after = _project(points[index], origin, ahead), following(blocks, index)
+        if after == NONE:
+            continue
+        end_m = _project(points[after], origin, ahead)
+        for _ in range(_MAX_WALK):
+            other = preceding(blocks, index) if start_m > 0 else following(blocks, after) if end_m < 0 else NONE
+            if other == NONE or time_ms(points, blocks, other) >= sample.time_ms:
+                break
+            other_m = _project(points[other], origin, ahead)
+            if other_m < start_m and start_m > 0:
+                index, after, start_m, end_m = other, index, other_m, start_m
+            elif other_m > end_m and start_m <= 0:
+                index, after, start_m, end_m = after, other, end_m, other_m
+            else:
+                break
+        start, end = points[index], points[after]
+        start_s = (time_ms(points, blocks, index) - sample.time_ms) / 1000
+        end_s = (time_ms(points, blocks, after) - sample.time_ms) / 1000
+        newest_s = -_OWN_PAST_S if address == sample.address else 0.0
+        if end_s >= newest_s or start_s < -max_age_s or end_m <= start_m or end_s <= start_s:
+            continue
+        share = min(max(-start_m / (end_m - start_m), 0.0), 1.0)
+        start_right_m = _project(start, origin, right)
+        drift_m, leg_s = _project(end, origin, right) - start_right_m, end_s - start_s
+        miss_m2 = (start_right_m + drift_m * share) ** 2 + (start_m + (end_m - start_m) * share) ** 2
+        above_m = start.alt_m + (end.alt_m - start.alt_m) * share - alt_m
+        cost = miss_m2 / _SIDE_M**2 + (above_m / height_unit_m) ** 2
+        if cost >= matches[-1, _COST]:
+            continue
+        leg_m, climb_mps = sqrt(drift_m**2 + (end_m - start_m) ** 2), (end.alt_m - start.alt_m) / leg_s
+        its_mps = leg_m / leg_s
+        if start.speed_dmps >= 0 and end.speed_dmps >= 0:  # steadier than the leg, whose times may be off
+            its_mps = (start.speed_dmps + (end.speed_dmps - start.speed_dmps) * share) / 10
+        pace = max(its_mps, _SLOWEST_MPS) / max(speed_mps, _SLOWEST_MPS)
+        cost += ((pace - 1) / _SPEED_SHARE) ** 2 + ((climb_mps - up_mps) / _CLIMB_MPS) ** 2
+        # The sine is a floor for the angle, and spares most passes the two slow functions.
+        if cost + (drift_m / leg_m / _COURSE_RAD) ** 2 >= matches[-1, _COST]:
+            continue
+        cost += (atan(drift_m / (end_m - start_m)) / _COURSE_RAD) ** 2 + log(1 - start_s / _AGE_S)
+        if cost >= matches[-1, _COST]:
+            continue
+        level_s = start_s + leg_s * share
+        right_mps, ahead_mps = drift_m / leg_m * its_mps, (end_m - start_m) / leg_m * its_mps
+        _keep(matches, (cost, float(index), level_s, right_mps, ahead_mps, climb_mps, pace, float(address)))
 
 
 @njit(cache=True, fastmath=True)

@@ -5,13 +5,13 @@ Samples lie in a ring of blocks, 16 consecutive samples of one track to a block.
 it is led to, so a collision or an overwritten block only costs a slot.
 """
 
-from math import atan2, cos, floor, hypot, pi, radians, sin
+from math import atan2, floor, hypot, pi
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
-from geoatf.geodesy import RADIUS_M
+from geoatf.geodesy import RADIUS_M, sphere_xyz_m
 
 BLOCK = 16
 CELL_M = 14_000.0
@@ -76,10 +76,7 @@ def preceding(blocks: Any, index: int) -> Any:
     return before * BLOCK + BLOCK - 1 if blocks[before].after == index // BLOCK else NONE
 
 
-@njit(cache=True)
-def xyz_m(lat: float, lon: float) -> tuple[float, float, float]:
-    ring_m = RADIUS_M * cos(radians(lat))
-    return ring_m * cos(radians(lon)), ring_m * sin(radians(lon)), RADIUS_M * sin(radians(lat))
+xyz_m = njit(cache=True)(sphere_xyz_m)
 
 
 @njit(cache=True)

@@ -1,9 +1,9 @@
 """A line: consecutive fixes that one aircraft could have flown."""
 
 from array import array
-from math import cos, dist, nan, radians, sin
+from math import dist, nan
 
-from geoatf.geodesy import RADIUS_M
+from geoatf.geodesy import sphere_xyz_m
 from geoatf.tracking.decode import Point
 from geoatf.tracking.trails import TRAIL_SAMPLES, Column
 
@@ -19,12 +19,6 @@ _WIDTH = len(Column)
 _NO_SAMPLES = array("d", [nan]) * (TRAIL_SAMPLES * _WIDTH)
 
 
-def _xyz_m(point: Point) -> Point:
-    lat, lon = radians(point[0]), radians(point[1])
-    ring_m = RADIUS_M * cos(lat)
-    return ring_m * cos(lon), ring_m * sin(lon), RADIUS_M * sin(lat)
-
-
 def altitudes_agree(alt_m: float, earlier_alt_m: float, since_s: float) -> bool:
     """False only where both are known and no aircraft could climb from one to the other."""
     return not abs(alt_m - earlier_alt_m) > _ALTITUDE_SLACK_M + _STEEPEST_MPS * since_s
@@ -38,13 +32,13 @@ class Line:
         self.point = point
         self.fixes = 1
         self.samples = _NO_SAMPLES[:]
-        self._xyz_m = self._xyz_before_m = _xyz_m(point)
+        self._xyz_m = self._xyz_before_m = sphere_xyz_m(point[0], point[1])
         self._base_s = self._climb_m = 0.0
 
     def extend(self, time_s: float, point: Point, leeway: float = 1.0) -> bool:
         """Take the fix if the aircraft could have got there, with this share of the hardest manoeuvre."""
         since_s, base_s = time_s - self.time_s, self._base_s
-        xyz_m, climb_m = _xyz_m(point), point[2] - self.point[2]
+        xyz_m, climb_m = sphere_xyz_m(point[0], point[1]), point[2] - self.point[2]
         if base_s < _SHORTEST_BASE_S:
             reach_m = _FASTEST_MPS * (since_s + _TIMING_SLACK_S / 2)
             possible = dist(xyz_m, self._xyz_m) <= reach_m and altitudes_agree(point[2], self.point[2], since_s)
