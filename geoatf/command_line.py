@@ -1,11 +1,17 @@
 """What the `geoatf` and `geoatf-lab` commands have in common."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Literal
 
 import typer
 from typer.core import TyperGroup, TyperOption
 
 from geoatf.errors import GeoATFError
+
+Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU where there is one.")]
 
 
 def application(help: str | None = None) -> typer.Typer:
@@ -22,6 +28,17 @@ def with_variables(app: typer.Typer) -> TyperGroup:
                 option.envvar = "GEOATF_" + max(option.opts, key=len).lstrip("-").replace("-", "_").upper()
                 option.show_envvar = False
     return group
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """For importing torch and numba. Their objects last, and each collection would spend 0.1 s looking at them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def run(group: TyperGroup, name: str, args: list[str] | None) -> None:

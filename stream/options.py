@@ -18,7 +18,6 @@ def parse_speed(text: str | float) -> float:
 
 
 Model = Annotated[str, typer.Option(metavar="NAME|DIR", help="geoatf-flow, geoatf, dead-reckoning, or a model folder.")]
-Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU where there is one.")]
 MaxAircraft = Annotated[int, typer.Option(min=1, help="Most aircraft tracked at once. Further ones are ignored.")]
 Speed = Annotated[
     float, typer.Option(parser=parse_speed, metavar="N|max", help="Times real time, or max for flat out.")

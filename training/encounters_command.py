@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
 
 
@@ -18,7 +19,7 @@ def encounters(
     ] = None,
     copies: Annotated[int, typer.Option(min=1, max=20, help="Of each flight. Encounters grow with its square.")] = 3,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    device: str = "auto",
+    device: Device = "auto",
     plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw the curves into this PNG or SVG.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every count, and no tables.")] = False,
 ) -> None:

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from enum import IntEnum
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from geoatf import readers
 from geoatf.errors import GeoATFError
+from geoatf.readers.times import parse_time
 from geoatf.reports import Reports
 from geoatf.units import Ints
 
@@ -23,18 +23,6 @@ class Part(IntEnum):
     VALIDATION = 1
     TEST = 2
     UNUSED = 3  # before the test part, but of a flight that reaches into it
-
-
-def parse_time_s(text: str) -> float:
-    """Unix seconds or ISO 8601, in UTC unless it says otherwise."""
-    try:
-        return float(text)
-    except ValueError:
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            raise GeoATFError(f"{text!r} is not a time: give Unix seconds or ISO 8601, such as 2024-01-16") from None
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 @dataclass(frozen=True)
@@ -50,18 +38,16 @@ def load(argument: str, test_from_s: float = math.inf, val_from_s: float | None 
     path = Path(argument)
     if "@" in path.name and not path.exists():
         name, _, time = argument.rpartition("@")
-        path, test_from_s = Path(name), parse_time_s(time)
+        path, test_from_s = Path(name), parse_time(time)
     batches = list(readers.read([path], Counter()))
     if not sum(map(len, batches)):
         raise GeoATFError(f"{path} holds no ADS-B report; `geoatf inspect` says why")
     return Recording(path.name, np.concatenate(batches, dtype=batches[0].dtype), test_from_s, val_from_s)
 
 
-def load_all(arguments: list[str], test_from: str, val_from: str | None) -> list[Recording]:
-    return [
-        load(argument, parse_time_s(test_from), None if val_from is None else parse_time_s(val_from))
-        for argument in arguments
-    ]
+def load_all(arguments: list[str], test_from: str | None, val_from: str | None) -> list[Recording]:
+    cuts_s = parse_time(test_from) if test_from else math.inf, parse_time(val_from) if val_from else None
+    return [load(argument, *cuts_s) for argument in arguments]
 
 
 def flights(recording: Recording, seed: int) -> tuple[Ints, Ints]:

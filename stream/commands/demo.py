@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import structlog
 import typer
 
+from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
 from geoatf.forecaster import DEFAULT_MODEL
 from geoatf.reports import Reports
 from stream.feed import Live, is_url, listen
-from stream.options import Device, Host, Model, Output, parse_speed
+from stream.options import Host, Model, Output, parse_speed
 from stream.output import output_file
 from stream.recordings import Input, why_no_forecast
 from stream.replay import paced

@@ -4,8 +4,9 @@ from collections import Counter
 
 import structlog
 
+from geoatf.command_line import Device, loading
 from geoatf.forecaster import DEFAULT_MODEL, MAX_AIRCRAFT, Forecaster
-from stream.options import Device, MaxAircraft, Model, Output
+from stream.options import MaxAircraft, Model, Output
 from stream.output import output_file
 from stream.recordings import Files, Input, progress_bar, why_no_forecast
 
@@ -22,11 +23,13 @@ def forecast(
 ) -> None:
     """Forecast from recordings, with no broker. Writes JSON lines to -o or stdout."""
     dropped: Counter[str] = Counter()
-    recording = source.open(files, dropped)
+    with loading():
+        recording = source.open(files, dropped)
     batches = source.select(recording, dropped)
     reports = forecasts = 0
     with output_file(output, recording.inputs) as file:
-        forecaster = Forecaster(model, device=device, max_aircraft=max_aircraft)
+        with loading():
+            forecaster = Forecaster(model, device=device, max_aircraft=max_aircraft)
         with progress_bar(recording, show=not file.isatty()) as advance:
             for batch in batches:
                 if messages := forecaster.update(batch).to_json():

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from geoatf.command_line import Device
 from geoatf.forecaster import DEFAULT_MODEL, MAX_AIRCRAFT
-from stream.options import Device, MaxAircraft, Model, Start
+from stream.options import MaxAircraft, Model, Start
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -108,6 +109,9 @@ class Worker:
         forecaster = Forecaster(settings.model, device=settings.device, max_aircraft=settings.max_aircraft)
         # Numba compiles on first use, which is best done while no partition waits.
         Forecaster("dead-reckoning").track(lines.decode([_ANY_FRAME], [0], Counter()).reports)
+        # From here on a full collection would hold forecasts up for 0.1 s, looking at objects of torch and numba.
+        gc.collect()
+        gc.freeze()
         return Engine(forecaster, self.metrics)
 
     def _remember(self, samples: Samples) -> None:

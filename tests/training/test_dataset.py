@@ -55,8 +55,3 @@ def test_no_copy_of_a_recording_lets_a_flight_meet_itself_in_memory():
 def test_too_little_data_is_an_error_that_says_so():
     with pytest.raises(GeoATFError, match="at least two flights"):
         dataset.build(GeoATF(PaperConfig()), [Recording("short", flights(3, 100))], 0)
-
-
-@pytest.mark.parametrize("text", ["1705363200", "2024-01-16", "2024-01-16T02:00+02:00"])
-def test_times_are_unix_seconds_or_iso_8601_in_utc(text):
-    assert recordings.parse_time_s(text) == 1705363200

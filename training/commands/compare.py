@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
-from training.commands.options import Device, Files, Seed
+from training.commands.options import Files, Seed
 
 
 def compare(
@@ -16,8 +17,8 @@ def compare(
         Path, typer.Option("--output", "-o", file_okay=False, help="The study's folder. A stopped run goes on from it.")
     ] = Path("runs/comparison"),
     test_from: Annotated[
-        str, typer.Option(metavar="TIME", show_default="the last 9% of flights", help="Start of the test part.")
-    ] = "inf",
+        str | None, typer.Option(metavar="TIME", show_default="the last 9% of flights", help="Start of the test part.")
+    ] = None,
     val_from: Annotated[
         str | None,
         typer.Option(metavar="TIME", show_default="the last 11% before the test", help="Start of the validation part."),

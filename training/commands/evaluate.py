@@ -10,10 +10,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
 from geoatf.forecaster import DEFAULT_MODEL, Forecaster
 from geoatf.memory.layout import MAX_AGE_S
-from training.commands.options import Device, Files, Seed, TestFrom, ValFrom
+from training.commands.options import Files, Seed, TestFrom, ValFrom
 
 
 def _table(title: str, groups: dict[str, dict[str, Any]]) -> Table:
@@ -43,7 +44,7 @@ def evaluate(
     part: Annotated[
         Literal["test", "validation"], typer.Option(help="A recording with no test part is scored whole.")
     ] = "test",
-    test_from: TestFrom = "inf",
+    test_from: TestFrom = None,
     val_from: ValFrom = None,
     memory_minutes: Annotated[float, typer.Option(min=0, help="How far back flow memory looks.")] = MAX_AGE_S / 60,
     velocity: Annotated[bool, typer.Option(help="Give the reported velocity to both.")] = True,

@@ -1,15 +1,14 @@
 """Options that several commands share."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 Files = Annotated[
     list[str], typer.Argument(metavar="FILE[@TIME]...", help="Recordings. @TIME gives one a test part of its own.")
 ]
-TestFrom = Annotated[str, typer.Option(metavar="TIME", help="Start of the test part: Unix seconds or ISO 8601.")]
+TestFrom = Annotated[str | None, typer.Option(metavar="TIME", help="Start of the test part: Unix seconds or ISO 8601.")]
 ValFrom = Annotated[
     str | None, typer.Option(metavar="TIME", help="Validate on the flights from this time on, not on a random 12%.")
 ]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the split, the first weights and the order of the windows.")]
-Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU where there is one.")]

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
-from training.commands.options import Device, Files, Seed, TestFrom, ValFrom
+from training.commands.options import Files, Seed, TestFrom, ValFrom
 
 _FINE_TUNING_RATE_SHARE = 0.1
 _FINE_TUNING_EPOCHS = 5
@@ -22,7 +23,7 @@ def train(
     start: Annotated[
         str | None, typer.Option("--from", metavar="NAME|DIR", help="Fine-tune and recalibrate this model instead.")
     ] = None,
-    test_from: TestFrom = "inf",
+    test_from: TestFrom = None,
     val_from: ValFrom = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="The most epochs to run.")] = None,
     epoch_windows: Annotated[int | None, typer.Option(min=1, help="Windows drawn in an epoch.")] = None,
