@@ -8,9 +8,9 @@ from geoatf.tracking.trails import Samples
 from geoatf.tracking.windows import Windows
 from geoatf.units import Floats, Mask
 
-# 20,000 aircraft for six hours, with room for the part-filled block at the end of each track: 0.96 GB in all.
+# 20,000 aircraft for six hours, with room for the part-filled block at the end of each track: 0.82 GB in all.
 BLOCKS = 1_900_000
-PLACES = 1 << 21
+PLACES = 1 << 20
 _JUMP_MS = 30 * 60_000
 _JUMP_SAMPLES = 16
 

@@ -10,7 +10,7 @@ from geoatf.units import Ints
 from stream.worker.checkpoint import Checkpoint, History
 
 BATCH_TRAILS = 2_000  # about a second of the slowest model, which is how long a hand-over may have to wait
-_FULL_TRAILS = 4_000
+_FULL_TRAILS = 1_000  # a partition that has so many waiting is not fetched
 _PATIENCE_STEPS = 50  # then a partition that is offline, or all noise, stops holding up the others
 _BARREN_BYTES = 256 << 20  # so much input without an anchor is not worth reading again
 _ROW = np.dtype((np.void, TRAIL.itemsize))  # NumPy copies plain bytes much faster than fields
