@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
@@ -17,6 +18,7 @@ CONNECT_S = 20
 STOP_S = 1.0
 METADATA_AGE_MS = 10_000  # producers and workers must soon agree on a changed number of partitions
 BATCH_BYTES = 900_000  # under the 1 MiB that a broker takes by default
+_INSIST_S, _ANSWER_S, _RETRY_S = 30, 5, 0.2
 
 Reader = AbstractAsyncContextManager[AIOKafkaConsumer]
 
@@ -78,8 +80,23 @@ def consumer(kafka: Kafka, **config: Any) -> Reader:
 
 
 def admin(kafka: Kafka) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
-    client = AIOKafkaAdminClient(**kafka.connection())
+    """Make its requests through `insist`."""
+    client = AIOKafkaAdminClient(**kafka.connection(), metadata_max_age_ms=METADATA_AGE_MS)
     return _running(kafka, client, client.close)
+
+
+async def insist(request: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+    """The admin client asks any one broker, once, and a dead broker stays on its list for some seconds."""
+    deadline = time.monotonic() + _INSIST_S
+    while True:
+        try:
+            return await asyncio.wait_for(request(*arguments), _ANSWER_S)
+        except (KafkaError, TimeoutError) as error:
+            if isinstance(error, KafkaError) and not error.retriable:
+                raise
+            if time.monotonic() > deadline:
+                raise Unreachable(f"Kafka has not answered for {_INSIST_S} s: {error!r}") from None
+        await asyncio.sleep(_RETRY_S)
 
 
 @asynccontextmanager
@@ -87,9 +104,9 @@ async def reader(kafka: Kafka, topic: str, start: str = "latest", **config: Any)
     """A consumer of all partitions of an existing topic, in no group. Its positions are fixed on entry."""
     async with admin(kafka) as client:
         # Asking about a missing topic by name would create it, with the broker's defaults.
-        if not kafka.embedded and topic not in await client.list_topics():
+        if not kafka.embedded and topic not in await insist(client.list_topics):
             raise GeoATFError(f"Kafka at {kafka.bootstrap_servers} has no topic {topic}, or none that we may read")
-        (described,) = await client.describe_topics([topic])
+        (described,) = await insist(client.describe_topics, [topic])
     partitions = [TopicPartition(topic, partition["partition"]) for partition in described["partitions"]]
     async with consumer(kafka, auto_offset_reset="earliest", **config) as reading:
         reading.assign(partitions)

@@ -18,13 +18,16 @@ def _new_topic(kafka: Kafka, role: Role, brokers: int) -> NewTopic:
     partitions = kafka.partitions if role in ("raw", "forecasts") else 1
     retention_ms = RETENTION_H[role] * _HOUR_MS
     config = {"retention.ms": str(retention_ms), "segment.ms": str(retention_ms // 6)}
-    return NewTopic(kafka.topic(role), partitions, min(brokers, 3), topic_configs=config)
+    if (replicas := min(brokers, 3)) == 3:
+        config["min.insync.replicas"] = "2"  # or one disk could be all that holds an acknowledged record
+    return NewTopic(kafka.topic(role), partitions, replicas, topic_configs=config)
 
 
 def _create_command(topic: NewTopic) -> str:
     return (
         f"kafka-topics.sh --create --topic {topic.name} --partitions {topic.num_partitions} "
-        f"--config retention.ms={topic.topic_configs['retention.ms']}"
+        f"--replication-factor {topic.replication_factor} "
+        + " ".join(f"--config {name}={value}" for name, value in topic.topic_configs.items())
     )
 
 
@@ -35,10 +38,10 @@ async def ensure_topics(kafka: Kafka, *roles: Role) -> dict[Role, int]:
         raise GeoATFError(f"each topic needs a name of its own, but they are {', '.join(names)}")
     async with clients.admin(kafka) as admin:
         if not kafka.embedded:  # which creates topics by itself, and only so
-            present = await admin.list_topics()
-            brokers = len((await admin.describe_cluster())["brokers"])
+            present = await clients.insist(admin.list_topics)
+            brokers = len((await clients.insist(admin.describe_cluster))["brokers"])
             missing = [_new_topic(kafka, role, brokers) for role in roles if kafka.topic(role) not in present]
-            answers = (await admin.create_topics(missing)).topic_errors if missing else []
+            answers = (await clients.insist(admin.create_topics, missing)).topic_errors if missing else []
             errors = {name: for_code(code) for name, code, *_ in answers}
             if refused := [t for t in missing if errors[t.name] not in (NoError, TopicAlreadyExistsError)]:
                 raise GeoATFError(
@@ -46,7 +49,8 @@ async def ensure_topics(kafka: Kafka, *roles: Role) -> dict[Role, int]:
                     + "\n".join(map(_create_command, refused))
                 )
         for _ in range(20 * clients.CONNECT_S):  # a new topic takes a moment to show
-            found = {topic["topic"]: len(topic["partitions"]) for topic in await admin.describe_topics(names)}
+            described = await clients.insist(admin.describe_topics, names)
+            found = {topic["topic"]: len(topic["partitions"]) for topic in described}
             if all(found.values()):
                 return {role: found[kafka.topic(role)] for role in roles}
             await asyncio.sleep(0.05)

@@ -3,32 +3,32 @@
 import asyncio
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import CommitFailedError, KafkaError
+from aiokafka.errors import CommitFailedError, CoordinatorNotAvailableError
 
+from stream.kafka.clients import insist
 from stream.worker.checkpoint import Checkpoint
 
 log = structlog.get_logger()
 
 _COMMIT_S = 5
-_ATTEMPTS, _RETRY_S = 50, 0.2
 
 
 async def read_commits(admin: AIOKafkaAdminClient, group: str, tps: list[TopicPartition]) -> dict[TopicPartition, Any]:
     """Each partition's commit, whose offset is -1 if there is none."""
-    for _ in range(_ATTEMPTS):  # the admin client asks any one broker, once
-        with suppress(KafkaError):
-            commits: dict[TopicPartition, Any] = await admin.list_consumer_group_offsets(group, partitions=tps)
-            # It gives a coordinator's error as an empty answer, which must not be taken for a new group.
-            if commits.keys() >= set(tps):
-                return commits
-        await asyncio.sleep(_RETRY_S)
-    raise KafkaError(f"the coordinator does not give the offsets of {group}")
+
+    async def ask() -> Any:
+        commits = await admin.list_consumer_group_offsets(group, partitions=tps)
+        # It gives a coordinator's error as an empty answer, which must not be taken for a new group.
+        if not commits.keys() >= set(tps):
+            raise CoordinatorNotAvailableError(f"no offsets of {group}")
+        return commits
+
+    return dict(await insist(ask))
 
 
 class Group(ConsumerRebalanceListener):  # type: ignore[misc]

@@ -1,4 +1,4 @@
-"""Apache Kafka on loopback: one KRaft node, run from its Maven artifacts. Tests and benchmarks share it."""
+"""Apache Kafka on loopback: KRaft nodes, run from its Maven artifacts. Tests and benchmarks share it."""
 
 import asyncio
 import fcntl
@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from stream.kafka import clients
@@ -25,7 +26,6 @@ POM = f"""<project xmlns="http://maven.apache.org/POM/4.0.0">
 LIGHT_JVM = ("-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 PROPERTIES = {
     "process.roles": "broker,controller",
-    "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "offsets.topic.replication.factor": 1,
@@ -74,12 +74,15 @@ class Broker:
 
     `listeners` maps further listener names to their security protocols; `broker.ports` then has each one's port.
     `scram` lists credentials in the form of `kafka-storage format --add-scram`.
+    In a cluster, `controllers` has every node's controller port, and `node` is this one's index among them.
     """
 
-    def __init__(self, folder, *, listeners=None, properties=None, scram=(), jvm=LIGHT_JVM):
+    def __init__(self, folder, *, listeners=None, properties=None, scram=(), jvm=LIGHT_JVM, controllers=(), node=0):
         self.folder = Path(folder)
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self.ports = {name: free_port() for name in protocols}
+        controllers = controllers or [self.ports["CONTROLLER"]]
+        self.ports["CONTROLLER"] = controllers[node]
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
         self.process = None
         self._java = ["java", *jvm, "-cp", f"{_jars()}/*"]
@@ -87,7 +90,8 @@ class Broker:
         settings = PROPERTIES | (properties or {})
         settings |= {
             "log.dirs": self.folder / "data",
-            "controller.quorum.voters": f"1@127.0.0.1:{self.ports['CONTROLLER']}",
+            "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{port}" for n, port in enumerate(controllers)),
+            "node.id": node,
             "listeners": ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items()),
             "listener.security.protocol.map": ",".join(f"{name}:{kind}" for name, kind in protocols.items()),
         }
@@ -100,8 +104,14 @@ class Broker:
             raise Unavailable(f"Apache Kafka could not format its storage:\n{formatted.stdout}{formatted.stderr}")
 
     def start(self):
+        self.launch()
+        self.wait_answering()
+
+    def launch(self):
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen([*self._java, "kafka.Kafka", self._config], stdout=log, stderr=log)
+
+    def wait_answering(self):
         deadline = time.monotonic() + 120
         while not asyncio.run(self._answers()):
             if self.process.poll() is not None or time.monotonic() > deadline:
@@ -126,3 +136,19 @@ class Broker:
 
     def __exit__(self, *_):
         self.kill()
+
+
+@contextmanager
+def cluster(folder, nodes=3):
+    """Running brokers that are all controllers too, and that replicate the committed offsets."""
+    controllers, properties = [free_port() for _ in range(nodes)], {"offsets.topic.replication.factor": nodes}
+    brokers = [
+        Broker(Path(folder) / str(n), properties=properties, controllers=controllers, node=n) for n in range(nodes)
+    ]
+    with ExitStack() as running:
+        for broker in brokers:  # none answers before most of them run
+            broker.launch()
+            running.callback(broker.kill)
+        for broker in brokers:
+            broker.wait_answering()
+        yield brokers

@@ -174,7 +174,7 @@ def progress(kafka):
 def wait_caught_up(kafka, timeout_s=120):
     def caught_up():
         time.sleep(0.15)
-        with suppress(KafkaError):
+        with suppress(KafkaError, clients.Unreachable):
             return all(checkpoint.published == end for checkpoint, end in progress(kafka))
 
     wait_for(caught_up, "all input to be committed as published", timeout_s)

@@ -132,5 +132,8 @@ def test_the_brokers_certificate_is_checked_for_its_issuer_and_its_name(secure):
 
 
 def test_topics_that_may_not_be_created_are_named_with_the_command_to_create_them(secure):
-    with pytest.raises(GeoATFError, match=r"kafka-topics.sh --create --topic closed.alerts --partitions 1 --config"):
+    with pytest.raises(
+        GeoATFError,
+        match=r"kafka-topics.sh --create --topic closed.alerts --partitions 1 --replication-factor 1 --config",
+    ):
         connect(secure["sasl"], sasl_username="guest", topic_prefix="closed")

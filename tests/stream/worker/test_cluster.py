@@ -1,0 +1,48 @@
+"""Three brokers, of which each dies in its turn: so do every partition's leader and the group's coordinator."""
+
+import asyncio
+import subprocess
+
+import pytest
+
+from geoatf.simulator import simulate
+from stream.kafka.settings import Kafka
+from stream.kafka.topics import ensure_topics
+from tests.support.broker import cluster
+from tests.support.command import GEOATF, environment, wait_for
+from tests.support.workers import Feeder, messages, undisturbed, wait_caught_up
+
+
+@pytest.fixture
+def brokers(broker, tmp_path):
+    """`broker` skips or fails where there is no Kafka."""
+    with cluster(tmp_path / "kafka") as brokers:
+        yield brokers
+
+
+def test_forecasts_and_alerts_go_on_while_any_one_broker_is_down(brokers, serve):
+    kafka = Kafka(",".join(broker.address for broker in brokers), partitions=4)
+    traffic = Feeder(kafka, simulate(24, batch_s=10), at_once=60, every_s=0.2)
+    lasting = serve("--model", "geoatf-flow", kafka=kafka).wait_publishing()
+    alerts = subprocess.Popen([*GEOATF, "alerts"], env=environment(kafka))
+    try:
+        for broker in brokers:
+            broker.kill()
+            for _ in range(3):  # as every command starts, while the dead broker is still listed
+                assert asyncio.run(ensure_topics(kafka, "raw")) == {"raw": 4}
+            fed = traffic.count
+            wait_for(lambda: traffic.count > fed + 2, "input to be acknowledged")  # noqa: B023
+            lasting.wait_publishing()
+            joined = serve("--model", "geoatf-flow", kafka=kafka).wait_publishing()
+            assert joined.terminate() == 0
+            broker.start()
+        traffic.finish(more=5)
+        wait_caught_up(kafka)
+        assert alerts.poll() is None
+    finally:
+        alerts.kill()
+        alerts.wait()
+    published, expected = (
+        {(f["icao24"], f["time"]) for f in run} for run in (messages(kafka), undisturbed(traffic.sent))
+    )
+    assert published == expected
