@@ -18,7 +18,8 @@ CONNECT_S = 20
 STOP_S = 1.0
 METADATA_AGE_MS = 10_000  # producers and workers must soon agree on a changed number of partitions
 BATCH_BYTES = 900_000  # under the 1 MiB that a broker takes by default
-_INSIST_S, _ANSWER_S, _RETRY_S = 30, 5, 0.2
+_FETCH_BYTES = 4 << 20  # from each broker: this bounds a batch, however far behind its reader is
+_INSIST_S, _ATTEMPT_S, _RETRY_S = 30, 10, 0.2
 
 Reader = AbstractAsyncContextManager[AIOKafkaConsumer]
 
@@ -38,12 +39,18 @@ class _Causes(logging.Handler):
 
 
 @asynccontextmanager
-async def _running(kafka: Kafka, client: Any, stop: Callable[[], Awaitable[None]]) -> AsyncIterator[Any]:
+async def _running(
+    kafka: Kafka, client: Any, stop: Callable[[], Awaitable[None]], patience_ms: int = 0
+) -> AsyncIterator[Any]:
+    # A host that lost power refuses nothing, and holds up each client that tries it until this has passed.
+    # aiokafka's own request_timeout_ms would also cut short the wait for a partition's new leader.
+    connections = client.client if isinstance(client, AIOKafkaProducer) else client._client
+    connections._request_timeout_ms = timeout_ms = kafka.request_timeout_ms + patience_ms
     causes = _Causes()
     logging.getLogger("aiokafka").addHandler(causes)
     try:
         try:
-            async with asyncio.timeout(CONNECT_S):
+            async with asyncio.timeout(CONNECT_S + timeout_ms / 1000):
                 await client.start()
         except (KafkaError, OSError) as error:
             cause = str(causes.last or error) or "no answer"
@@ -74,9 +81,10 @@ def consumer(kafka: Kafka, **config: Any) -> Reader:
     defaults = (
         {"fetch_max_wait_ms": 20} if kafka.embedded else {"fetch_max_wait_ms": 100, "isolation_level": "read_committed"}
     )
-    settings = {"enable_auto_commit": False, "metadata_max_age_ms": METADATA_AGE_MS} | defaults | config
-    client = AIOKafkaConsumer(**kafka.connection(), **settings)
-    return _running(kafka, client, client.stop)
+    settings = {"enable_auto_commit": False, "metadata_max_age_ms": METADATA_AGE_MS, "fetch_max_bytes": _FETCH_BYTES}
+    client = AIOKafkaConsumer(**kafka.connection(), **settings | defaults | config)
+    # Joining a group is answered only when a dead member's session has run out.
+    return _running(kafka, client, client.stop, config.get("session_timeout_ms", 0))
 
 
 def admin(kafka: Kafka) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
@@ -90,7 +98,7 @@ async def insist(request: Callable[..., Awaitable[Any]], *arguments: Any) -> Any
     deadline = time.monotonic() + _INSIST_S
     while True:
         try:
-            return await asyncio.wait_for(request(*arguments), _ANSWER_S)
+            return await asyncio.wait_for(request(*arguments), _ATTEMPT_S)
         except (KafkaError, TimeoutError) as error:
             if isinstance(error, KafkaError) and not error.retriable:
                 raise

@@ -48,7 +48,10 @@ class RawPublisher:
         try:
             await asyncio.wait_for(asyncio.gather(*acks), _DELIVERY_S)
         except TimeoutError:
-            raise clients.Unreachable(f"Kafka has acknowledged nothing on {self._topic} for {_DELIVERY_S} s") from None
+            raise clients.Unreachable(
+                f"Kafka has acknowledged nothing on {self._topic} for {_DELIVERY_S} s. "
+                "If the brokers are up and the link is slow, raise --request-timeout-ms"
+            ) from None
 
 
 def _pack(reports: Reports, partitions: int) -> dict[int, list[Record]]:

@@ -46,6 +46,9 @@ class Kafka:
     partitions: Annotated[
         int, typer.Option(min=1, help="Of the raw and forecasts topics, when created.", rich_help_panel="Topics")
     ] = 12
+    request_timeout_ms: Annotated[
+        int, typer.Option(min=1000, help="How long a broker may take to answer.", rich_help_panel="Kafka")
+    ] = 10_000
     embedded: bool = False
 
     def topic(self, role: Role) -> str:

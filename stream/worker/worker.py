@@ -32,7 +32,6 @@ Result = TypeVar("Result")
 
 _ANY_FRAME = b"8D00F005593E0664204C695D2078"
 _RETRY_S = 1.0
-_FETCH_BYTES = 4 << 20  # from each broker: this bounds a batch, however far behind the worker is
 _REBALANCE_MS = 60_000
 # Trying again would not help.
 _FATAL = (
@@ -129,7 +128,6 @@ class Worker:
             "session_timeout_ms": self.settings.session_timeout_ms,
             "heartbeat_interval_ms": min(self.settings.session_timeout_ms // 6, 1_000),
             "rebalance_timeout_ms": _REBALANCE_MS,
-            "fetch_max_bytes": _FETCH_BYTES,
         }
         async with (
             clients.admin(kafka) as admin,

@@ -7,7 +7,8 @@ from functools import partial
 
 from geoatf import Forecaster
 from stream.cli import main
-from stream.worker import lag, session, worker
+from stream.kafka import clients
+from stream.worker import lag, session
 from stream.worker.engine import Engine
 
 GOOD_BATCHES = 5
@@ -38,7 +39,7 @@ def model_hangs():
 def slow():
     """Small, slow steps with a commit after each, so that a test can catch a rebuild or a backlog halfway."""
     step = Engine.step
-    worker._FETCH_BYTES, session._COMMIT_EVERY_S = 1, 0
+    clients._FETCH_BYTES, session._COMMIT_EVERY_S = 1, 0
     Engine.step = lambda *args: time.sleep(0.2) or step(*args)
 
 

@@ -1,6 +1,7 @@
-"""Three brokers, of which each dies in its turn: so do every partition's leader and the group's coordinator."""
+"""Three brokers, of which each fails in its turn: so do every partition's leader and the group's coordinator."""
 
 import asyncio
+import signal
 import subprocess
 
 import pytest
@@ -27,14 +28,16 @@ def test_forecasts_and_alerts_go_on_while_any_one_broker_is_down(brokers, serve)
     alerts = subprocess.Popen([*GEOATF, "alerts"], env=environment(kafka))
     try:
         for broker in brokers:
-            broker.kill()
-            for _ in range(3):  # as every command starts, while the dead broker is still listed
+            hangs = broker is brokers[-1]  # as a host that lost power seems to
+            broker.process.send_signal(signal.SIGSTOP if hangs else signal.SIGKILL)
+            for _ in range(1 if hangs else 3):  # as every command starts, while the broker is still listed
                 assert asyncio.run(ensure_topics(kafka, "raw")) == {"raw": 4}
             fed = traffic.count
             wait_for(lambda: traffic.count > fed + 2, "input to be acknowledged")  # noqa: B023
             lasting.wait_publishing()
             joined = serve("--model", "geoatf-flow", kafka=kafka).wait_publishing()
             assert joined.terminate() == 0
+            broker.kill()
             broker.start()
         traffic.finish(more=5)
         wait_caught_up(kafka)
