@@ -37,6 +37,7 @@ Files = Annotated[
 UnitsOption = Annotated[
     Literal["metric", "aviation"] | None, _option("m and m/s, or ft, kt and ft/min. For tables that leave it unclear.")
 ]
+DateOrderOption = Annotated[Literal["day-first", "month-first"] | None, _option("For dates such as 01/02/2024.")]
 BoxOption = Annotated[str | None, _option("Keep only what is in this box, in degrees.", "WEST,SOUTH,EAST,NORTH")]
 
 
@@ -68,7 +69,7 @@ class Input:
     bbox: BoxOption = None
     clock_start: Annotated[str | None, _option("When Beast or AVR files begin. They have no date.", "TIME")] = None
     units: UnitsOption = None
-    date_order: Annotated[Literal["day-first", "month-first"] | None, _option("For dates such as 01/02/2024.")] = None
+    date_order: DateOrderOption = None
 
     def open(self, files: Iterable[Path], dropped: Counter[str]) -> "Recording":
         """Fails at once on a file that is missing or in no known format."""

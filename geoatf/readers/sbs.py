@@ -1,7 +1,6 @@
 """SBS, or BaseStation: the decoded messages of port 30003, one a line."""
 
 import re
-import statistics
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -21,8 +20,10 @@ from geoatf.reports import REPORT, Reports, from_states
 from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS, Floats, Ints, Mask
 
 _START = re.compile(rb'"?(?:MSG|MLAT)"?([,;\t|])', re.IGNORECASE)
-_SAMPLE_BYTES = 8192  # by which the separator is told
 _OTHER_TYPES = ("AIR", "ID", "STA", "SEL", "CLK")
+_ANY_START = re.compile(rb'\s*"?(?:MSG|MLAT|%s)"?[,;\t|]' % "|".join(_OTHER_TYPES).encode(), re.IGNORECASE)
+_QUOTED_COMMA = re.compile(rb'"(-?[0-9:]+),([0-9.]+)"')
+_INNER_COMMA = b"\x1f"  # stands for a comma inside a field, while lines are cut at the others
 _TYPE, _ADDRESS, _DATE, _TIME, _CALLSIGN, _ALTITUDE, _SPEED, _TRACK, _LAT, _LON, _RATE = 1, 4, 6, 7, *range(10, 17)
 _GROUND = 21
 _VELOCITY_LASTS_S = 10  # it is sent twice a second, so an older one means that the aircraft may have turned
@@ -51,15 +52,22 @@ class _Latest:
 
 
 class _Fields:
-    """Lines of any width, cut at their separators."""
+    """Lines of any width, each cut at the separator that follows its first word."""
 
     def __init__(self, data: bytes) -> None:
-        separator = statistics.mode(_START.findall(data[:_SAMPLE_BYTES]) or [b","])
-        lines = pa.array(data.replace(b'"', b"").splitlines(), pa.binary()).view(pa.string())
-        split = pc.split_pattern(lines, separator)
+        data = _QUOTED_COMMA.sub(rb"\1%s\2" % _INNER_COMMA, data).replace(b'"', b"")
+        lines = pa.array(data.splitlines(), pa.binary()).view(pa.string())
+        if others := [separator for separator in (b";", b"\t", b"|") if separator in data]:
+            guarded = pc.replace_substring(lines, ",", _INNER_COMMA)
+            for separator in others:
+                uses_it = cells.matches(lines, f"^[A-Za-z]+[{separator.decode()}]")
+                lines = pc.if_else(uses_it, pc.replace_substring(guarded, separator, ","), lines)
+        split = pc.split_pattern(lines, ",")
         offsets = split.offsets.to_numpy()
         self._first, self.widths = offsets[:-1], np.diff(offsets)
         self._cells = pc.ascii_trim_whitespace(split.values)
+        if others or _INNER_COMMA in data:
+            self._cells = pc.replace_substring(self._cells, _INNER_COMMA, ",")
         self._filled: Mask = pc.binary_length(self._cells).to_numpy() > 0
 
     def texts(self, field: int, rows: Ints | slice = slice(None)) -> Column:
@@ -75,7 +83,7 @@ def _used_rows(fields: _Fields, dropped: Counter[str]) -> tuple[Ints, Mask, Mask
     """The lines that hold a position, a velocity or a callsign, and which of them hold the first and the second."""
     first = fields.texts(0)
     whole = cells.each_distinct(first, lambda text: text.upper() in ("MSG", "MLAT"), np.bool_) & (fields.widths > _RATE)
-    other = cells.each_distinct(first, _OTHER_TYPES.__contains__, np.bool_)
+    other = cells.each_distinct(first, lambda text: text.upper() in _OTHER_TYPES, np.bool_)
     blank = (fields.widths == 1) & ~fields.given(0)
     has_fix, has_velocity = fields.given(_LAT), fields.given(_SPEED)
     used = whole & (has_fix | has_velocity | fields.given(_CALLSIGN))
@@ -127,6 +135,11 @@ class SbsParser:
             on_ground=cells.each_distinct(fields.texts(_TYPE, fixes), "2".__eq__, np.bool_)
             | cells.flags_of(fields.texts(_GROUND, fixes)),
         )
+
+
+def begins(data: bytes) -> bool:
+    """Whether the first line is one of this format's, of any type."""
+    return _ANY_START.match(data) is not None
 
 
 def recognises(head: bytes) -> bool:

@@ -73,6 +73,9 @@ class TimeReader:
                 except pa.ArrowInvalid:
                     continue
         day, hour, minute, second, half, zone = pc.extract_regex(texts.view(pa.binary()), _PARTS).flatten()
+        # Among dates that begin with the year, one that does not is a damaged cell, and no cause to ask for an order.
+        if 2 * (year_first := cells.matches(day, r"^[0-9]{4}")).true_count > len(day) and self._order is None:
+            day = pc.if_else(pc.or_(year_first, cells.matches(day, r"[A-Za-z.]")), day, None)
         hours = cells.numbers_of(cells.texts_of(hour), name)
         afternoon = cells.each_distinct(half, lambda text: {"am": 0, "pm": 12}.get(text.lower(), -1), np.int64)
         seconds = (

@@ -63,7 +63,8 @@ def demo(
         label = "Simulated traffic"
         batches = run.simulated(aircraft, duration_s or (_SAVED_SIMULATION_S if output else None), speed)
     elif all(map(is_url, inputs)):
-        label, batches = "Live traffic", listen(inputs, dropped, live, bbox=source.bbox, units=source.units)
+        label = "Live traffic"
+        batches = listen(inputs, dropped, live, bbox=source.bbox, units=source.units, date_order=source.date_order)
     elif any(map(is_url, inputs)):
         raise GeoATFError("give either recordings or live sources, since their times cannot be merged")
     else:

@@ -15,7 +15,7 @@ from stream.feed import Live, listen
 from stream.feed.settings import EXAMPLES
 from stream.kafka.settings import Kafka
 from stream.options import Start
-from stream.recordings import BoxOption, UnitsOption
+from stream.recordings import BoxOption, DateOrderOption, UnitsOption
 from stream.tasks import on_stop_signal, until_first
 
 log = structlog.get_logger()
@@ -29,11 +29,12 @@ def feed(
     kafka: Kafka,
     bbox: BoxOption = None,
     units: UnitsOption = None,
+    date_order: DateOrderOption = None,
     start: Start = "earliest",
 ) -> None:
     """Read live receivers, or another topic, into the raw topic until stopped."""
     dropped: Counter[str] = Counter()
-    batches = listen(urls, dropped, live, kafka=kafka, bbox=bbox, units=units, start=start)
+    batches = listen(urls, dropped, live, kafka=kafka, bbox=bbox, units=units, date_order=date_order, start=start)
     asyncio.run(_until_stopped(_publish(batches, kafka, dropped)))
 
 

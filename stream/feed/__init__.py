@@ -18,16 +18,19 @@ def listen(
     kafka: Kafka | None = None,
     bbox: str | None = None,
     units: str | None = None,
+    date_order: str | None = None,
     start: str = "earliest",
 ) -> AsyncGenerator[Reports, None]:
     """Endless batches of reports, sorted and without duplicates. A bad URL fails at once.
 
     Asking for a batch tells a kafka:// source that the one before is safely stored.
     """
-    from stream.feed.sources import merged, source_of  # these load numba, which `geoatf --help` should not
+    from geoatf.readers.source import Options  # these load numba, which `geoatf --help` should not
+    from stream.feed.sources import merged, source_of
 
+    options = Options.of(units=units, date_order=date_order)
     return merged(
-        [source_of(url, dropped, live or Live(), kafka, bbox, units, start) for url in dict.fromkeys(urls)],
+        [source_of(url, dropped, live or Live(), kafka, bbox, options, start) for url in dict.fromkeys(urls)],
         dropped,
         bbox,
     )

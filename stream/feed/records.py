@@ -26,7 +26,7 @@ _DELIVERY_MS = 30_000
 
 def _family(record: ConsumerRecord) -> str:
     value = record.value
-    if value.startswith((b"MSG", b"MLAT")):
+    if sbs.begins(value):
         return "sbs"
     if value.startswith((b"{", b"[")) and b'"baroaltitude"' not in value and b'"frame"' not in value:
         return "json"

@@ -37,9 +37,9 @@ _EXPLAIN_AFTER_S = 15
 
 
 def source_of(
-    url: str, dropped: Counter[str], live: Live, kafka: Kafka | None, bbox: str | None, units: str | None, start: str
+    url: str, dropped: Counter[str], live: Live, kafka: Kafka | None, bbox: str | None, options: Options, start: str
 ) -> Source:
-    address, reading = parse_url(url), Reading(Options.of(units=units), dropped)
+    address, reading = parse_url(url), Reading(options, dropped)
     box = Box.parse(bbox) if bbox else None
     if address.scheme in PORTS:
         return Source(address.name, partial(receiver.connect, address, reading, live.silence_timeout))

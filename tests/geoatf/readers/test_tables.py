@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 
 import numpy as np
@@ -74,6 +75,12 @@ SAVED = {
         .to_csv()
     ),
     "SBS": as_sbs,
+    "SBS with two separators": lambda table: as_sbs(table[:100]) + as_sbs(table[100:]).replace(b",", b";").lower(),
+    "SBS with decimal commas": lambda table: as_sbs(table).replace(b",", b"\t").replace(b".", b","),
+    "SBS with quoted decimal commas": lambda table: re.sub(rb"(?<=,)(-?\d+)\.(\d+)", rb'"\1,\2"', as_sbs(table)),
+    "SBS with one odd date": lambda table: (
+        as_sbs(table) + b"MSG,1,1,1,ABCDEF,1,01/02/2018,12:00:00.000,,,A,,,,,,,,,,,\n"
+    ),
     "aircraft.json": lambda table: "\n".join(map(json.dumps, as_aircraft_json(table))),
     "REST replies": lambda table: json.dumps([*as_opensky_replies(table), {"time": 1, "states": None}]),
 }

@@ -63,6 +63,7 @@ def test_records_of_positions_are_read_in_every_line_format(tmp_path):
         table.to_json(orient="records", lines=True).encode().splitlines(),
         [json.dumps(reply).encode() for reply in as_aircraft_json(table)],
         as_sbs(table).splitlines(),
+        [b"\nSTA,,1,1,ABCDEF,1,,,,,RM\n" + line for line in as_sbs(table).lower().splitlines()],
         as_sbs(table.assign(lastposupdate=table.lastposupdate + 2 * 3600)).splitlines(),  # in local time
     ):
         assert same(parse(values, [written_ms] * len(values)), reports_in(tmp_path / "clean"))
