@@ -4,9 +4,10 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Any
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from typing import Any, Self
 
+import structlog
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
@@ -14,12 +15,15 @@ from aiokafka.errors import KafkaError
 from geoatf.errors import GeoATFError
 from stream.kafka.settings import Kafka
 
+log = structlog.get_logger()
+
 CONNECT_S = 20
 STOP_S = 1.0
 METADATA_AGE_MS = 10_000  # producers and workers must soon agree on a changed number of partitions
 BATCH_BYTES = 900_000  # under the 1 MiB that a broker takes by default
 _FETCH_BYTES = 4 << 20  # from each broker: this bounds a batch, however far behind its reader is
 _INSIST_S, _ATTEMPT_S, _RETRY_S = 30, 10, 0.2
+_SILENCE_S = 10.0
 
 Reader = AbstractAsyncContextManager[AIOKafkaConsumer]
 
@@ -37,6 +41,13 @@ class _Causes(logging.Handler):
         if isinstance(record.args, tuple) and record.args and isinstance(record.args[-1], Exception):
             self.last = record.args[-1]
 
+    def __enter__(self) -> Self:
+        logging.getLogger("aiokafka").addHandler(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        logging.getLogger("aiokafka").removeHandler(self)
+
 
 @asynccontextmanager
 async def _running(
@@ -46,20 +57,16 @@ async def _running(
     # aiokafka's own request_timeout_ms would also cut short the wait for a partition's new leader.
     connections = client.client if isinstance(client, AIOKafkaProducer) else client._client
     connections._request_timeout_ms = timeout_ms = kafka.request_timeout_ms + patience_ms
-    causes = _Causes()
-    logging.getLogger("aiokafka").addHandler(causes)
     try:
         try:
-            async with asyncio.timeout(CONNECT_S + timeout_ms / 1000):
-                await client.start()
+            with _Causes() as causes:
+                await asyncio.wait_for(client.start(), CONNECT_S + timeout_ms / 1000)
         except (KafkaError, OSError) as error:
             cause = str(causes.last or error) or "no answer"
             raise Unreachable(
                 f"cannot connect to Kafka at {kafka.bootstrap_servers} with {kafka.security_protocol}: {cause}. "
                 "Check --bootstrap-servers and the security options."
             ) from None
-        finally:
-            logging.getLogger("aiokafka").removeHandler(causes)
         yield client
     finally:
         stopping = asyncio.ensure_future(stop())
@@ -98,13 +105,40 @@ async def insist(request: Callable[..., Awaitable[Any]], *arguments: Any) -> Any
     deadline = time.monotonic() + _INSIST_S
     while True:
         try:
-            return await asyncio.wait_for(request(*arguments), _ATTEMPT_S)
+            with _Causes() as causes:
+                return await asyncio.wait_for(request(*arguments), _ATTEMPT_S)
         except (KafkaError, TimeoutError) as error:
             if isinstance(error, KafkaError) and not error.retriable:
                 raise
             if time.monotonic() > deadline:
-                raise Unreachable(f"Kafka has not answered for {_INSIST_S} s: {error!r}") from None
+                raise Unreachable(
+                    f"Kafka let us in, and then gave no answer for {_INSIST_S} s: {causes.last or repr(error)}. "
+                    "Check that the brokers' advertised.listeners can be reached from here."
+                ) from None
         await asyncio.sleep(_RETRY_S)
+
+
+async def outwait(answer: "asyncio.Future[Any]", topic: str) -> None:
+    """aiokafka waits out an outage without a word, so say when one begins and ends."""
+    if not (await asyncio.wait([answer], timeout=_SILENCE_S))[0]:
+        log.warning("Kafka does not answer; waiting", topic=topic, hint="on a slow link, raise --request-timeout-ms")
+        await answer
+        log.info("Kafka answers again", topic=topic)
+    answer.result()
+
+
+async def _watch(reading: AIOKafkaConsumer, partitions: list[TopicPartition]) -> None:
+    async def ask() -> None:
+        while True:
+            with suppress(KafkaError, TimeoutError):
+                await reading.end_offsets(partitions)
+                return
+            await asyncio.sleep(_RETRY_S)
+
+    while True:
+        await asyncio.sleep(_SILENCE_S / 2)
+        async with asyncio.TaskGroup() as asking:
+            await outwait(asking.create_task(ask()), partitions[0].topic)
 
 
 @asynccontextmanager
@@ -119,4 +153,8 @@ async def reader(kafka: Kafka, topic: str, start: str = "latest", **config: Any)
     async with consumer(kafka, auto_offset_reset="earliest", **config) as reading:
         reading.assign(partitions)
         await (reading.seek_to_end if start == "latest" else reading.seek_to_beginning)(*partitions)
-        yield reading
+        watching = asyncio.create_task(_watch(reading, partitions))
+        try:
+            yield reading
+        finally:
+            watching.cancel()

@@ -46,7 +46,7 @@ class RawPublisher:
     async def flush(self) -> None:
         acks, self._unacknowledged = self._unacknowledged, []
         try:
-            await asyncio.wait_for(asyncio.gather(*acks), _DELIVERY_S)
+            await asyncio.wait_for(clients.outwait(asyncio.gather(*acks), self._topic), _DELIVERY_S)
         except TimeoutError:
             raise clients.Unreachable(
                 f"Kafka has acknowledged nothing on {self._topic} for {_DELIVERY_S} s. "

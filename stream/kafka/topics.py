@@ -2,12 +2,15 @@
 
 import asyncio
 
+import structlog
 from aiokafka.admin import NewTopic
 from aiokafka.errors import NoError, TopicAlreadyExistsError, for_code
 
 from geoatf.errors import GeoATFError
 from stream.kafka import clients
 from stream.kafka.settings import Kafka, Role
+
+log = structlog.get_logger()
 
 _HOUR_MS = 3_600_000
 RETENTION_H: dict[Role, int] = {"raw": 24, "forecasts": 6, "tracks": 6, "alerts": 168, "rejected": 168}
@@ -47,6 +50,13 @@ async def ensure_topics(kafka: Kafka, *roles: Role) -> dict[Role, int]:
                 raise GeoATFError(
                     f"cannot create missing topics ({errors[refused[0].name].__name__}). Have them created:\n"
                     + "\n".join(map(_create_command, refused))
+                )
+            for topic in (t for t in missing if errors[t.name] is NoError):
+                log.info(
+                    "topic created",
+                    topic=topic.name,
+                    partitions=topic.num_partitions,
+                    replicas=topic.replication_factor,
                 )
         for _ in range(20 * clients.CONNECT_S):  # a new topic takes a moment to show
             described = await clients.insist(admin.describe_topics, names)

@@ -1,0 +1,61 @@
+import asyncio
+import signal
+
+import pytest
+from structlog.testing import capture_logs
+
+from geoatf.simulator import simulate
+from stream.kafka import clients
+from stream.kafka.raw import raw_publisher
+from stream.kafka.settings import Kafka
+from stream.kafka.topics import ensure_topics
+from tests.support.broker import Broker, free_port
+
+
+def test_writers_and_readers_say_when_an_outage_begins_and_ends(broker, kafka, monkeypatch):
+    monkeypatch.setattr(clients, "_SILENCE_S", 0.5)
+
+    async def run(logs):
+        async def both_logged(event):
+            while {e["topic"] for e in logs if event in e["event"]} != {kafka.topic("raw"), kafka.topic("alerts")}:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+
+        await ensure_topics(kafka, "alerts")
+        async with raw_publisher(kafka) as publisher, clients.reader(kafka, kafka.topic("alerts")):
+            batches = simulate(3, 20, batch_s=10)
+            await publisher.publish(next(batches))
+            await publisher.flush()
+            broker.process.send_signal(signal.SIGSTOP)
+            try:
+                await publisher.publish(next(batches))
+                flushing = asyncio.create_task(publisher.flush())
+                await asyncio.wait_for(both_logged("does not answer"), 30)
+            finally:
+                broker.process.send_signal(signal.SIGCONT)
+            await asyncio.wait_for(both_logged("answers again"), 30)
+            await flushing
+
+    with capture_logs() as logs:
+        asyncio.run(run(logs))
+
+
+def test_a_broker_that_advertises_a_dead_address_is_named(broker, tmp_path, monkeypatch):
+    monkeypatch.setattr(clients, "_INSIST_S", 1)
+    port = free_port()
+    misled = Broker(tmp_path, properties={"advertised.listeners": f"PLAINTEXT://127.0.0.1:{port}"})
+    misled.launch()
+
+    async def ask():
+        while True:
+            try:
+                await ensure_topics(Kafka(misled.address), "raw")
+            except clients.Unreachable as error:
+                if "let us in" in str(error):
+                    raise
+            await asyncio.sleep(0.2)
+
+    try:
+        with pytest.raises(clients.Unreachable, match=rf"{port}.*advertised.listeners"):
+            asyncio.run(asyncio.wait_for(ask(), 90))
+    finally:
+        misled.kill()
