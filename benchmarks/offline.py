@@ -10,7 +10,7 @@ from pyModeS import PipeDecoder
 import geoatf
 from benchmarks import plain
 from benchmarks.load import Load
-from benchmarks.table import best_cpu_s, cpu_s, row
+from benchmarks.table import cpu_s, row
 from geoatf import lines
 from geoatf.models import folder
 from geoatf.models.preparer import Preparer
@@ -70,7 +70,8 @@ def models(recording, scratch):
     network, plain_model = folder.load("geoatf")[0], plain.plain_model()
     inputs = Preparer(network).prepare(trails[:2048]).inputs
     runner, count = Runner(network, inputs, torch.device("cpu")), len(inputs[0])
-    rates = count / best_cpu_s(runner, inputs), count / best_cpu_s(plain_model, *inputs)
+    # In turns, so that a busy neighbour slows both.
+    rates = count / np.median([(cpu_s(runner, inputs), cpu_s(plain_model, *inputs)) for _ in range(9)], 0)
     row("The paper's network, windows per CPU-second", rates[0], "plain eager", rates[1])
     row(
         "Its largest difference from plain eager, m",
