@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 from pathlib import Path
@@ -15,6 +16,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "start_broker" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.kafka)
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # commands that ran in this process froze what training had loaded, which Triton calls a leak
 
 
 @pytest.fixture(scope="session")
