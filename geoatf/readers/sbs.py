@@ -14,14 +14,18 @@ from geoatf.lines.states import callsign_of
 from geoatf.readers import cells
 from geoatf.readers.cells import Column
 from geoatf.readers.content import Content, first_lines
+from geoatf.readers.order import join
 from geoatf.readers.source import Reading
 from geoatf.readers.times import TimeReader
-from geoatf.reports import REPORT, Reports, from_states
+from geoatf.reports import Reports, from_states
 from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS, Floats, Ints, Mask
 
-_START = re.compile(rb'"?(?:MSG|MLAT)"?([,;\t|])', re.IGNORECASE)
-_OTHER_TYPES = ("AIR", "ID", "STA", "SEL", "CLK")
-_ANY_START = re.compile(rb'\s*"?(?:MSG|MLAT|%s)"?[,;\t|]' % "|".join(_OTHER_TYPES).encode(), re.IGNORECASE)
+_USED_TYPES, _OTHER_TYPES = ("MSG", "MLAT"), ("AIR", "ID", "STA", "SEL", "CLK")
+_OTHER_SEPARATORS = ";\t|"
+_START = re.compile(rf'"?(?:{"|".join(_USED_TYPES)})"?[,{_OTHER_SEPARATORS}]'.encode(), re.IGNORECASE)
+_ANY_START = re.compile(
+    rf'\s*"?(?:{"|".join(_USED_TYPES + _OTHER_TYPES)})"?[,{_OTHER_SEPARATORS}]'.encode(), re.IGNORECASE
+)
 _QUOTED_COMMA = re.compile(rb'"(-?[0-9:]+),([0-9.]+)"')
 _INNER_COMMA = b"\x1f"  # stands for a comma inside a field, while lines are cut at the others
 _TYPE, _ADDRESS, _DATE, _TIME, _CALLSIGN, _ALTITUDE, _SPEED, _TRACK, _LAT, _LON, _RATE = 1, 4, 6, 7, *range(10, 17)
@@ -57,10 +61,10 @@ class _Fields:
     def __init__(self, data: bytes) -> None:
         data = _QUOTED_COMMA.sub(rb"\1%s\2" % _INNER_COMMA, data).replace(b'"', b"")
         lines = pa.array(data.splitlines(), pa.binary()).view(pa.string())
-        if others := [separator for separator in (b";", b"\t", b"|") if separator in data]:
+        if others := [separator for separator in _OTHER_SEPARATORS if separator.encode() in data]:
             guarded = pc.replace_substring(lines, ",", _INNER_COMMA)
             for separator in others:
-                uses_it = cells.matches(lines, f"^[A-Za-z]+[{separator.decode()}]")
+                uses_it = cells.matches(lines, f"^[A-Za-z]+[{separator}]")
                 lines = pc.if_else(uses_it, pc.replace_substring(guarded, separator, ","), lines)
         split = pc.split_pattern(lines, ",")
         offsets = split.offsets.to_numpy()
@@ -82,7 +86,7 @@ class _Fields:
 def _used_rows(fields: _Fields, dropped: Counter[str]) -> tuple[Ints, Mask, Mask]:
     """The lines that hold a position, a velocity or a callsign, and which of them hold the first and the second."""
     first = fields.texts(0)
-    whole = cells.each_distinct(first, lambda text: text.upper() in ("MSG", "MLAT"), np.bool_) & (fields.widths > _RATE)
+    whole = cells.each_distinct(first, lambda text: text.upper() in _USED_TYPES, np.bool_) & (fields.widths > _RATE)
     other = cells.each_distinct(first, lambda text: text.upper() in _OTHER_TYPES, np.bool_)
     blank = (fields.widths == 1) & ~fields.given(0)
     has_fix, has_velocity = fields.given(_LAT), fields.given(_SPEED)
@@ -103,7 +107,7 @@ class SbsParser:
         fields = _Fields(data)
         rows, has_fix, has_velocity = _used_rows(fields, self._dropped)
         if not len(rows):
-            return np.empty(0, REPORT)
+            return join([])
         fixes = rows[has_fix]
         lat, altitude = fields.texts(_LAT, fixes), fields.texts(_ALTITUDE, fixes)
         decimal_comma = cells.has_decimal_comma(lat)
