@@ -46,8 +46,9 @@ def load(argument: str, test_from_s: float = math.inf, val_from_s: float | None 
 
 
 def load_all(arguments: list[str], test_from: str | None, val_from: str | None) -> list[Recording]:
-    cuts_s = parse_time(test_from) if test_from else math.inf, parse_time(val_from) if val_from else None
-    return [load(argument, *cuts_s) for argument in arguments]
+    test_from_s = math.inf if test_from is None else parse_time(test_from)
+    val_from_s = None if val_from is None else parse_time(val_from)
+    return [load(argument, test_from_s, val_from_s) for argument in arguments]
 
 
 def flights(recording: Recording, seed: int) -> tuple[Ints, Ints]:

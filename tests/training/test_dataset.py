@@ -55,3 +55,9 @@ def test_no_copy_of_a_recording_lets_a_flight_meet_itself_in_memory():
 def test_too_little_data_is_an_error_that_says_so():
     with pytest.raises(GeoATFError, match="at least two flights"):
         dataset.build(GeoATF(PaperConfig()), [Recording("short", flights(3, 100))], 0)
+
+
+@pytest.mark.parametrize("cuts", [("", None), (None, "")])
+def test_an_empty_cut_is_an_error_and_not_a_run_on_the_test_part(cuts):
+    with pytest.raises(GeoATFError, match="is not a time"):
+        recordings.load_all([], *cuts)
