@@ -17,11 +17,12 @@ import numpy as np
 
 from geoatf import Forecaster
 from geoatf.memory import layout
-from geoatf.memory.calibration import Calibration
 from geoatf.memory.flow import FlowMemory
+from geoatf.scoring.calibration import Calibration
 from geoatf.units import STEPS
+from geoatf_lab.data import recordings
+from geoatf_lab.evaluate import evaluation
 from tests.support.command import geoatf
-from training import evaluation, recordings
 
 TEST_FROM_S = {
     "paris": 1633615800,

@@ -18,10 +18,10 @@ from geoatf.geodesy import from_chart
 from geoatf.messages import Forecasts
 from geoatf.reports import address_text
 from geoatf.units import AHEAD_S, FOOT_M, STEP_S
-from stream.kafka import clients
-from stream.kafka.sending import send_keyed
-from stream.kafka.settings import Kafka
-from stream.kafka.topics import ensure_topics
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.sending import send_keyed
+from geoatf_stream.kafka.settings import Kafka
+from geoatf_stream.kafka.topics import ensure_topics
 from tests.support.broker import Broker
 from tests.support.command import GEOATF, environment
 

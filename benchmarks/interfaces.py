@@ -16,16 +16,17 @@ import geoatf
 from benchmarks.load import Load
 from benchmarks.offline import WARM_S
 from benchmarks.table import best_cpu_s, cpu_s, row
-from geoatf import lines
+from geoatf.ingest import lines
+from geoatf.ingest.order import join
 from geoatf.models.flow import Flow, FlowConfig
-from geoatf.readers.order import join
-from stream.feed import Live, listen
-from stream.kafka.settings import Kafka
+from geoatf_lab.data import dataset, recordings
+from geoatf_lab.train import loop
+from geoatf_lab.train.flow_recipe import FlowRecipe
+from geoatf_stream.feed import Live, listen
+from geoatf_stream.kafka.settings import Kafka
 from tests.support import recordings as write
 from tests.support.broker import Broker
 from tests.support.command import GEOATF, environment
-from training import dataset, loop, recordings
-from training.flow_recipe import FlowRecipe
 
 SMALL, LARGE = 2_000, 200_000
 FRAME_FORMATS = {

@@ -6,7 +6,7 @@ import numpy as np
 
 import geoatf
 from geoatf import geodesy
-from geoatf.readers.order import join
+from geoatf.ingest.order import join
 from geoatf.reports import Kind
 from geoatf.simulator.broadcast import START_S, broadcast
 from geoatf.tracking.tracker import Tracker

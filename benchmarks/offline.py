@@ -11,12 +11,12 @@ import geoatf
 from benchmarks import plain
 from benchmarks.load import Load
 from benchmarks.table import cpu_s, row
-from geoatf import lines
+from geoatf.ingest import lines
+from geoatf.ingest.order import join
 from geoatf.models import folder
 from geoatf.models.preparer import Preparer
 from geoatf.models.runner import Runner
-from geoatf.readers.order import join
-from stream.cli import build
+from geoatf_stream.cli.main import build
 from tests.support.recordings import hexes
 
 WARM_S = 240  # after this every track has a whole history
@@ -24,7 +24,7 @@ WARM_S = 240  # after this every track has a whole history
 
 def command(*arguments, forecaster):
     """Runs `geoatf` in this process, on a forecaster that is already warm."""
-    with mock.patch("stream.commands.forecast.Forecaster", return_value=forecaster):
+    with mock.patch("geoatf_stream.cli.forecast.Forecaster", return_value=forecaster):
         build()(["--log-level", "error", *map(str, arguments)], standalone_mode=False)
 
 

@@ -16,16 +16,16 @@ import numpy as np
 from benchmarks.load import Load
 from benchmarks.offline import WARM_S
 from benchmarks.table import row
-from geoatf import lines
-from geoatf.readers.order import join
+from geoatf.ingest import lines
+from geoatf.ingest.order import join
 from geoatf.reports import address_text
 from geoatf.simulator.broadcast import START_S
-from stream.kafka import clients
-from stream.kafka.partitioning import partitions_of
-from stream.kafka.sending import send_to
-from stream.kafka.settings import Kafka
-from stream.kafka.topics import ensure_topics
-from stream.worker import sharing
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.partitioning import partitions_of
+from geoatf_stream.kafka.sending import send_to
+from geoatf_stream.kafka.settings import Kafka
+from geoatf_stream.kafka.topics import ensure_topics
+from geoatf_stream.worker import sharing
 from tests.support.broker import Broker
 from tests.support.command import wait_for
 from tests.support.workers import Served, produce, publish, scan

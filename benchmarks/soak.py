@@ -24,9 +24,9 @@ from aiokafka.errors import KafkaError
 
 from geoatf import Forecaster
 from geoatf.simulator import START_S, simulate
-from stream import logs
-from stream.kafka.clients import Unreachable
-from stream.kafka.settings import Kafka
+from geoatf_stream import logs
+from geoatf_stream.kafka.clients import Unreachable
+from geoatf_stream.kafka.settings import Kafka
 from tests.support.broker import Broker
 from tests.support.command import wait_for
 from tests.support.workers import Feeder, Served, progress, scan, wait_caught_up

@@ -13,16 +13,16 @@ from geoatf.reports import Reports
 
 def read(*paths: str | Path, dropped: Counter[str] | None = None, **options: Any) -> Iterator[Reports]:
     """Batches of reports in time order, from recordings in any format. The options are `geoatf forecast`'s."""
-    from geoatf import readers  # numba and Arrow are slow to import
+    from geoatf import ingest  # numba and Arrow are slow to import
 
-    return readers.read(paths, Counter() if dropped is None else dropped, **options)
+    return ingest.read(paths, Counter() if dropped is None else dropped, **options)
 
 
 def parse(
     text: str | bytes | Iterable[str | bytes], time_s: float = math.nan, *, dropped: Counter[str] | None = None
 ) -> Reports:
     """The reports in lines as `adsb.raw` has them. `time_s` is for those with no time of their own."""
-    from geoatf import lines
+    from geoatf.ingest import lines
 
     pieces = text.splitlines() if isinstance(text, str | bytes) else text
     records = [piece.encode() if isinstance(piece, str) else piece for piece in pieces]

@@ -42,7 +42,11 @@ class Forecaster:
         self._reports = self._samples = 0
         self._predictor: Predictor | DeadReckoning = DeadReckoning()
         if model != DEAD_RECKONING or device not in ("auto", "cpu"):
-            from geoatf.models import folder, predictor, runner  # torch takes seconds to import
+            from geoatf.models import (
+                folder,
+                predictor,
+                runner,  # torch takes seconds to import
+            )
 
             chosen = runner.choose_device(device)
             if model != DEAD_RECKONING:

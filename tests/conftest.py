@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from stream.kafka.embedded import embedded_broker
-from stream.kafka.settings import Kafka
+from geoatf_stream.kafka.embedded import embedded_broker
+from geoatf_stream.kafka.settings import Kafka
 from tests.support.broker import Broker, Unavailable
 
 SHARED = Path(__file__).parents[2] / "shared"

@@ -15,7 +15,7 @@ from geoatf.conflicts.index import Index
 from geoatf.conflicts.paths import PATH, Paths, to_paths
 from geoatf.conflicts.rules import Rules
 from geoatf.conflicts.timing import MAX_LAG_S, STANDS_S, UNKNOWN, Latest, Timing
-from geoatf.lines.states import address_of
+from geoatf.ingest.lines.states import address_of
 from geoatf.messages import Forecast
 from geoatf.reports import address_text
 

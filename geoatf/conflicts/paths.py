@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from geoatf import geodesy, ground
 from geoatf.conflicts.rules import Rules
-from geoatf.lines.states import address_of
+from geoatf.ingest.lines.states import address_of
 from geoatf.messages import Forecast
 from geoatf.reports import is_time, screen
 from geoatf.units import FOOT_M, STEPS, Floats

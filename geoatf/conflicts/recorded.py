@@ -12,8 +12,8 @@ from geoatf.conflicts.alert import Alert
 from geoatf.conflicts.monitor import Monitor
 from geoatf.conflicts.paths import PATH, Paths, decode, to_paths
 from geoatf.errors import GeoATFError
-from geoatf.readers.content import BLOCK_BYTES, Content
-from geoatf.readers.files import blaming
+from geoatf.ingest.content import BLOCK_BYTES, Content
+from geoatf.ingest.files import blaming
 
 _LONGEST_LINE = 1 << 20
 _BATCH = 8192

@@ -15,7 +15,7 @@ from geoatf.tracking.trails import POINT, TRAIL, TRAIL_SAMPLES, Column, Trails
 from geoatf.units import STEP_S
 
 if TYPE_CHECKING:
-    from geoatf.memory.calibration import Calibration
+    from geoatf.scoring.calibration import Calibration
 
 
 def _example() -> Trails:
@@ -49,7 +49,7 @@ class Predictor:
         self.memory = self._preparer.memory
         self._calibration: Calibration | None = None
         if network.has_memory:
-            from geoatf.memory import calibration
+            from geoatf.scoring import calibration
 
             self._calibration = calibration.Calibration()
 

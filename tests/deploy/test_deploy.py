@@ -10,10 +10,10 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from geoatf.scorecard import Scorecard
-from stream.cli import build
-from stream.worker.health import Health, endpoints
-from stream.worker.metrics import Metrics, ScoreCollector
+from geoatf.scoring.scorecard import Scorecard
+from geoatf_stream.cli.main import build
+from geoatf_stream.worker.health import Health, endpoints
+from geoatf_stream.worker.metrics import Metrics, ScoreCollector
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

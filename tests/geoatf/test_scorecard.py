@@ -6,7 +6,7 @@ import pytest
 
 from geoatf import Forecaster, geodesy
 from geoatf.reports import from_states
-from geoatf.scorecard import HORIZONS_S, Scorecard
+from geoatf.scoring.scorecard import HORIZONS_S, Scorecard
 
 SPEED_MPS = 200.0
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 from typer.core import TyperOption
 
-from stream.cli import build
-from stream.commands.schema import MESSAGES, schema
-from stream.kafka.settings import Kafka
+from geoatf_stream.cli.main import build
+from geoatf_stream.cli.schema import MESSAGES, schema
+from geoatf_stream.kafka.settings import Kafka
 from tests.support.command import geoatf
 from tests.support.workers import produce
 
 
 def test_help_loads_neither_torch_nor_numba():
-    code = "import sys, stream.cli; stream.cli.build(); print({'torch', 'numba'} & set(sys.modules))"
+    code = "import sys, geoatf_stream.cli.main as cli; cli.build(); print({'torch', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from geoatf import lines
+from geoatf.ingest import lines
 from geoatf.reports import from_states
 from geoatf.simulator import simulate
 from tests.support.command import GEOATF, environment, geoatf, wait_for

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from geoatf import lines
-from stream.cli import main
-from stream.recordings import Input
+from geoatf.ingest import lines
+from geoatf_stream.cli.main import main
+from geoatf_stream.cli.recordings import Input
 from tests.support.recordings import START_S, beast, forecasts_of, frames, in_traffic_names, reports_in, states
 
 

@@ -7,11 +7,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from geoatf import lines
-from geoatf.readers.order import join
+from geoatf.ingest import lines
+from geoatf.ingest.order import join
 from geoatf.reports import REPORT
-from stream.kafka.raw import raw_publisher
-from stream.replay import paced
+from geoatf_stream.kafka.raw import raw_publisher
+from geoatf_stream.replay import paced
 from tests.support.command import geoatf
 from tests.support.recordings import START_S, beast, frames, reports_in, text_of
 

@@ -9,8 +9,8 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from stream.kafka import clients
-from stream.kafka.settings import Kafka
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.settings import Kafka
 
 VERSION = "4.1.2"
 CACHE = Path(__file__).parents[2] / ".cache" / f"kafka-{VERSION}"

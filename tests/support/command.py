@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-GEOATF = [sys.executable, "-m", "stream"]
+GEOATF = [sys.executable, "-m", "geoatf_stream"]
 
 
 def environment(kafka=None, **variables):

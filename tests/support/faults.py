@@ -6,10 +6,10 @@ import time
 from functools import partial
 
 from geoatf import Forecaster
-from stream.cli import main
-from stream.kafka import clients
-from stream.worker import lag, session
-from stream.worker.engine import Engine
+from geoatf_stream.cli.main import main
+from geoatf_stream.kafka import clients
+from geoatf_stream.worker import lag, session
+from geoatf_stream.worker.engine import Engine
 
 GOOD_BATCHES = 5
 

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from geoatf import Forecaster, lines
-from geoatf.readers import read
-from geoatf.readers.order import join
+from geoatf import Forecaster
+from geoatf.ingest import lines, read
+from geoatf.ingest.order import join
 from geoatf.simulator import simulate
 from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS
 

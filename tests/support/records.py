@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from aiokafka import ConsumerRecord
 
-from geoatf import lines
-from stream.kafka.partitioning import partitions_of
+from geoatf.ingest import lines
+from geoatf_stream.kafka.partitioning import partitions_of
 
 
 def record(partition, offset, value):

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from geoatf import geodesy
 from geoatf.reports import from_states
-from training.recordings import Recording
+from geoatf_lab.data.recordings import Recording
 
 START_S = 1_700_000_000
 APART_S = 1000

@@ -17,12 +17,12 @@ from aiokafka.errors import KafkaError
 from prometheus_client.parser import text_string_to_metric_families
 
 from geoatf import Forecaster
-from stream.kafka import clients
-from stream.kafka.raw import raw_publisher
-from stream.kafka.sending import send_to
-from stream.kafka.topics import ensure_topics
-from stream.worker.checkpoint import Checkpoint
-from stream.worker.group import read_commits
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.raw import raw_publisher
+from geoatf_stream.kafka.sending import send_to
+from geoatf_stream.kafka.topics import ensure_topics
+from geoatf_stream.worker.checkpoint import Checkpoint
+from geoatf_stream.worker.group import read_commits
 from tests.support.command import GEOATF, environment, wait_for
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

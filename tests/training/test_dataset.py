@@ -5,10 +5,11 @@ from geoatf import Forecaster, GeoATFError
 from geoatf.memory import layout
 from geoatf.models.flow import Flow, FlowConfig
 from geoatf.models.paper import GeoATF, PaperConfig
+from geoatf.scoring import truth
 from geoatf.units import AHEAD_S
+from geoatf_lab.data import dataset, recordings
+from geoatf_lab.data.recordings import Part, Recording
 from tests.support.tracks import START_S, as_frames, distance_m, fly, merged, where
-from training import dataset, recordings, truth
-from training.recordings import Part, Recording
 
 
 def flights(count, seconds=600):

@@ -6,10 +6,10 @@ import pytest
 
 from geoatf.conflicts.rules import Rules
 from geoatf.reports import from_states
+from geoatf_lab.data.recordings import Recording
+from geoatf_lab.evaluate import encounters_report as report
+from geoatf_lab.evaluate.encounters import Encounters, Flights, paths_of
 from tests.support.flights import EAST, T0, WEST
-from training import encounters_report as report
-from training.encounters import Encounters, Flights, paths_of
-from training.recordings import Recording
 
 TIMES_S = np.arange(0.0, 900, 3)
 A, B = replace(EAST, at_s=450), replace(WEST, at_s=450)

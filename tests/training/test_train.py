@@ -3,16 +3,18 @@ import json
 import pytest
 import torch
 
-from geoatf import GeoATFError, lines
+from geoatf import GeoATFError
+from geoatf.ingest import lines
 from geoatf.models import folder
 from geoatf.models.flow import Flow, FlowConfig
 from geoatf.models.paper import GeoATF, PaperConfig
 from geoatf.simulator import simulate
+from geoatf_lab.cli import main
+from geoatf_lab.data import dataset, recordings
+from geoatf_lab.train import checkpoint, loop
+from geoatf_lab.train.flow_recipe import FlowRecipe
+from geoatf_lab.train.recipe import Batch, PaperRecipe, mde_km
 from tests.support.tracks import fly, forecast, merged
-from training import checkpoint, dataset, loop, recordings
-from training.cli import main
-from training.flow_recipe import FlowRecipe
-from training.recipe import Batch, PaperRecipe, mde_km
 
 CPU = torch.device("cpu")
 SMALL = {

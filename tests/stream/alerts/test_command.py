@@ -7,7 +7,7 @@ import pytest
 
 from geoatf.conflicts.alert import decode_alert
 from geoatf.conflicts.monitor import Monitor
-from stream.cli import main
+from geoatf_stream.cli.main import main
 from tests.support.flights import BYSTANDER, EAST, WEST, in_order, json_lines, lives
 
 SCENE = in_order(EAST.forecasts(), WEST.forecasts(), BYSTANDER.forecasts())

@@ -10,10 +10,10 @@ from aiokafka import TopicPartition
 
 from geoatf.conflicts.alert import decode_alert
 from geoatf.conflicts.monitor import Monitor
-from stream.alerts import AlertService
-from stream.kafka import clients
-from stream.kafka.sending import send_to
-from stream.kafka.topics import ensure_topics
+from geoatf_stream.alerts import AlertService
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.sending import send_to
+from geoatf_stream.kafka.topics import ensure_topics
 from tests.support.command import GEOATF, environment, wait_for
 from tests.support.flights import BYSTANDER, EAST, T0, WEST, in_order, lives
 

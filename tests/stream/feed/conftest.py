@@ -4,8 +4,8 @@ from contextlib import aclosing
 
 import pytest
 
-from geoatf.readers.order import join
-from stream.feed import Live, listen, sources
+from geoatf.ingest.order import join
+from geoatf_stream.feed import Live, listen, sources
 
 
 @pytest.fixture

@@ -9,12 +9,12 @@ import pytest
 from structlog.testing import capture_logs
 
 from geoatf import GeoATFError
-from geoatf.readers.order import join
-from geoatf.readers.source import Reading
+from geoatf.ingest.order import join
+from geoatf.ingest.source import Reading
 from geoatf.reports import REPORT, Kind
-from stream.feed import Live, is_url, listen
-from stream.feed.anchor import Anchor
-from stream.feed.receiver import StreamParser
+from geoatf_stream.feed import Live, is_url, listen
+from geoatf_stream.feed.anchor import Anchor
+from geoatf_stream.feed.receiver import StreamParser
 from tests.support.recordings import avr, beast, forecasts_of, frames, gps_ticks_of, hexes, reports_in, ticks_of
 
 NOW_MS = 1_800_000_000_000

@@ -8,13 +8,14 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from geoatf import GeoATFError, lines
-from geoatf.readers.source import Reading
-from stream.feed import listen
-from stream.feed.records import RecordParser
-from stream.kafka import clients
-from stream.kafka.settings import Kafka
-from stream.kafka.topics import ensure_topics
+from geoatf import GeoATFError
+from geoatf.ingest import lines
+from geoatf.ingest.source import Reading
+from geoatf_stream.feed import listen
+from geoatf_stream.feed.records import RecordParser
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.settings import Kafka
+from geoatf_stream.kafka.topics import ensure_topics
 from tests.support.command import GEOATF, environment, geoatf, wait_for
 from tests.support.recordings import (
     as_aircraft_json,
@@ -85,7 +86,7 @@ async def produce_unkeyed(kafka, topic, reports):
 
 
 def test_a_backlog_is_merged_in_order_and_a_restart_loses_nothing(kafka, hear, tmp_path, monkeypatch):
-    monkeypatch.setattr("stream.feed.topic._HELD_BYTES", 1000)
+    monkeypatch.setattr("geoatf_stream.feed.topic._HELD_BYTES", 1000)
     topic = f"{kafka.topic_prefix}.theirs"
     (tmp_path / "all").write_bytes(lines.encode(frames(10, 120)))
     sent = reports_in(tmp_path / "all")

@@ -8,7 +8,7 @@ from aiohttp.test_utils import TestServer as Server
 from structlog.testing import capture_logs
 
 from geoatf import GeoATFError
-from stream.feed import Live
+from geoatf_stream.feed import Live
 from tests.support.recordings import as_aircraft_json, as_opensky_replies, states
 
 TABLE = states(4)

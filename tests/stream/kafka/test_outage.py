@@ -5,10 +5,10 @@ import pytest
 from structlog.testing import capture_logs
 
 from geoatf.simulator import simulate
-from stream.kafka import clients
-from stream.kafka.raw import raw_publisher
-from stream.kafka.settings import Kafka
-from stream.kafka.topics import ensure_topics
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.raw import raw_publisher
+from geoatf_stream.kafka.settings import Kafka
+from geoatf_stream.kafka.topics import ensure_topics
 from tests.support.broker import Broker, free_port
 
 

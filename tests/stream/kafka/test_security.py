@@ -8,11 +8,11 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
 
-from geoatf import lines
 from geoatf.errors import GeoATFError
+from geoatf.ingest import lines
 from geoatf.simulator import simulate
-from stream.kafka.settings import Kafka
-from stream.kafka.topics import ensure_topics
+from geoatf_stream.kafka.settings import Kafka
+from geoatf_stream.kafka.topics import ensure_topics
 from tests.support.command import geoatf, wait_for
 from tests.support.workers import Served
 

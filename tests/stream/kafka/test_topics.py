@@ -9,10 +9,10 @@ from aiokafka.partitioner import DefaultPartitioner
 
 from geoatf.errors import GeoATFError
 from geoatf.reports import NON_ICAO, address_text
-from stream.kafka import clients
-from stream.kafka.partitioning import partitions_of
-from stream.kafka.settings import Kafka
-from stream.kafka.topics import ensure_topics
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.partitioning import partitions_of
+from geoatf_stream.kafka.settings import Kafka
+from geoatf_stream.kafka.topics import ensure_topics
 
 
 @pytest.mark.parametrize("partitions", [1, 4, 7, 12])

@@ -12,9 +12,9 @@ from aiohttp import web
 from playwright.sync_api import expect, sync_playwright
 
 from geoatf.conflicts.monitor import Monitor
-from stream.listening import listening
-from stream.map.app import build_app
-from stream.map.sky import Sky
+from geoatf_stream.listening import listening
+from geoatf_stream.map.app import build_app
+from geoatf_stream.map.sky import Sky
 from tests.support.command import wait_for
 from tests.support.flights import BYSTANDER, EAST, WEST, in_order
 

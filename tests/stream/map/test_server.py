@@ -7,12 +7,12 @@ import pytest
 
 from geoatf.conflicts.monitor import Monitor
 from geoatf.errors import GeoATFError
-from stream.kafka import clients
-from stream.kafka.sending import send_keyed
-from stream.listening import listening
-from stream.map.app import build_app
-from stream.map.server import serve_map
-from stream.map.sky import Sky
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.sending import send_keyed
+from geoatf_stream.listening import listening
+from geoatf_stream.map.app import build_app
+from geoatf_stream.map.server import serve_map
+from geoatf_stream.map.sky import Sky
 from tests.support.flights import EAST, WEST, in_order
 
 

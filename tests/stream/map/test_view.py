@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from geoatf.conflicts.monitor import Monitor
-from stream.map import view
-from stream.map.sky import Sky
-from stream.map.view import Box, Question, answer
+from geoatf_stream.map import view
+from geoatf_stream.map.sky import Sky
+from geoatf_stream.map.view import Box, Question, answer
 from tests.support.flights import BYSTANDER, EAST, T0, WEST, in_order
 
 WORLD = Box(-180, -90, 180, 90)

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from geoatf.simulator import simulate
-from stream.kafka.settings import Kafka
-from stream.kafka.topics import ensure_topics
+from geoatf_stream.kafka.settings import Kafka
+from geoatf_stream.kafka.topics import ensure_topics
 from tests.support.broker import cluster
 from tests.support.command import GEOATF, environment, wait_for
 from tests.support.workers import Feeder, messages, undisturbed, wait_caught_up

@@ -7,9 +7,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from geoatf.readers import read
+from geoatf.ingest import read
 from geoatf.simulator import simulate
-from stream.worker.health import Health
+from geoatf_stream.worker.health import Health
 from tests.support.command import wait_for
 from tests.support.workers import Feeder, assert_same, messages, progress, publish, undisturbed, wait_caught_up
 

@@ -11,10 +11,10 @@ from geoatf import Forecaster
 from geoatf.errors import GeoATFError
 from geoatf.simulator import simulate
 from geoatf.tracking.trails import SAMPLE
-from stream.worker import lanes, sharing
-from stream.worker.checkpoint import Checkpoint
-from stream.worker.engine import Engine
-from stream.worker.metrics import Metrics
+from geoatf_stream.worker import lanes, sharing
+from geoatf_stream.worker.checkpoint import Checkpoint
+from geoatf_stream.worker.engine import Engine
+from geoatf_stream.worker.metrics import Metrics
 from tests.support.records import partitioned, record
 
 START = Checkpoint(0, 0)

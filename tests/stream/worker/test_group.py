@@ -6,8 +6,8 @@ from aiokafka import TopicPartition
 from aiokafka.errors import NodeNotReadyError
 from aiokafka.structs import OffsetAndMetadata
 
-from stream.kafka import clients
-from stream.worker import group
+from geoatf_stream.kafka import clients
+from geoatf_stream.worker import group
 
 
 def stored(*answers):

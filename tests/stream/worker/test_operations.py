@@ -15,11 +15,11 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import NewTopic, RecordsToDelete
 
-from geoatf import lines
+from geoatf.ingest import lines
 from geoatf.reports import address_text
 from geoatf.simulator import simulate
-from stream.kafka import clients
-from stream.kafka.partitioning import partitions_of
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.partitioning import partitions_of
 from tests.support.command import geoatf, wait_for
 from tests.support.workers import assert_same, messages, produce, progress, publish, undisturbed, wait_caught_up
 

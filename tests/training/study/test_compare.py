@@ -3,10 +3,10 @@ import re
 
 import pytest
 
+from geoatf_lab.cli import main
+from geoatf_lab.study import scoring, systems
+from geoatf_lab.train import checkpoint, loop
 from tests.support import study
-from training import checkpoint, loop
-from training.cli import main
-from training.study import scoring, systems
 
 TINY = ["--budget", "8", "--batch-size", "4", "--flightbert-width", "16", "--device", "cpu"]
 
@@ -70,8 +70,8 @@ def test_a_stopped_study_goes_on_to_the_same_model_and_then_redoes_nothing(files
         save(*args)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("training.study.resources.measure", lambda network, device: None)
-    monkeypatch.setattr("training.study.report.write", lambda results, home: home)
+    monkeypatch.setattr("geoatf_lab.study.resources.measure", lambda network, device: None)
+    monkeypatch.setattr("geoatf_lab.study.report.write", lambda results, home: home)
     assert run("unbroken") == 0
     with monkeypatch.context() as patch:
         patch.setattr(checkpoint, "save", save_and_stop)

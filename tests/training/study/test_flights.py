@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from geoatf import geodesy
+from geoatf_lab.data.recordings import Part
+from geoatf_lab.study import cases, flights
+from geoatf_lab.study.flights import Phase
+from geoatf_lab.study.protocol import Protocol
+from geoatf_lab.study.scoring import Errors
+from geoatf_lab.study.systems import TRAINED
 from tests.support import study
-from training.recordings import Part
-from training.study import cases, flights
-from training.study.flights import Phase
-from training.study.protocol import Protocol
-from training.study.scoring import Errors
-from training.study.systems import TRAINED
 
 
 def at(flight):

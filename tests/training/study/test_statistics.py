@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from training.study.statistics import holm, paired
+from geoatf_lab.study.statistics import holm, paired
 
 
 def test_holm_matches_a_worked_example():

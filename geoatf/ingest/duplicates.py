@@ -1,0 +1,67 @@
+"""Drops what was heard twice: a frame from two receivers, or a position that its source repeats."""
+
+from collections import Counter
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from geoatf.ingest.order import WINDOW_MS
+from geoatf.reports import FRAME_BYTES, Kind, Reports, is_state
+
+_BUCKET_BITS, _WAYS = 16, 4  # room for a second of frames from 20,000 aircraft
+_HOVER_MPS = 5  # only an aircraft this slow can truly report one position twice
+_MIX = 0x2545F4914F6CDD1D
+_KEY, _TIME, _PLACE = range(3)
+_NEW, _DUPLICATE, _REPEAT = range(3)
+
+
+@njit(cache=True)
+def _judge(reports: Reports, table: NDArray[np.int64], verdicts: NDArray[np.uint8]) -> None:
+    """`table` is a cache of what was last kept: by content for frames, and by address for state vectors."""
+    for row in range(len(reports)):
+        report = reports[row]
+        state = report["kind"] == Kind.STATE.value or report["kind"] == Kind.GROUND_STATE.value
+        key, place = (np.int64(report["address"]) + 1) * _MIX, 0
+        if state:
+            place = int(report["lat"] * 1e7) * _MIX + int(report["lon"] * 1e7)
+        else:
+            parity = 0  # a hash of the whole frame, which its sender has already computed
+            for i in range(FRAME_BYTES - 4, FRAME_BYTES):
+                parity = parity << 8 | report["frame"][i]
+            key = (key + (parity << 8 | report["frame"][4])) * _MIX
+        bucket = (key >> (64 - _BUCKET_BITS)) & ((1 << _BUCKET_BITS) - 1)
+        way = 0
+        for other in range(_WAYS):
+            if table[bucket, other, _KEY] == key:
+                way = other
+                break
+            if table[bucket, other, _TIME] < table[bucket, way, _TIME]:
+                way = other
+        if table[bucket, way, _KEY] == key:
+            apart_ms = abs(report["time_ms"] - table[bucket, way, _TIME])
+            if not state and apart_ms < WINDOW_MS:
+                verdicts[row] = _DUPLICATE
+                continue
+            unmoved = table[bucket, way, _PLACE] == place
+            if state and unmoved and (apart_ms == 0 or not report["speed_mps"] < _HOVER_MPS):
+                verdicts[row] = _REPEAT
+                continue
+        table[bucket, way, _KEY], table[bucket, way, _TIME], table[bucket, way, _PLACE] = key, report["time_ms"], place
+
+
+class Deduplicator:
+    """Keeps the first of each. The result does not depend on where batches are cut."""
+
+    def __init__(self, dropped: Counter[str]) -> None:
+        self._dropped = dropped
+        self._table = np.zeros((1 << _BUCKET_BITS, _WAYS, 3), np.int64)
+
+    def __call__(self, reports: Reports) -> Reports:
+        verdicts = np.zeros(len(reports), np.uint8)
+        _judge(np.require(reports, requirements=["C", "W"]), self._table, verdicts)
+        _, duplicates, repeats = np.bincount(verdicts, minlength=3).tolist()
+        self._dropped.update(+Counter(duplicate=duplicates, repeated_position=repeats))
+        kept = reports.compress(verdicts == _NEW)
+        kept["frame"][:, 0] *= ~is_state(kept)  # the staleness that sorting went by
+        return kept

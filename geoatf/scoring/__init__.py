@@ -1,0 +1,1 @@
+"""Forecasts against what the aircraft then did."""

@@ -1,5 +1,0 @@
-"""`python -m stream` is the `geoatf` command."""
-
-from stream.cli import main
-
-main()

@@ -1,0 +1,125 @@
+"""Runs the monitor on Kafka.
+
+Its only state is what it published. A new run reads that back, then reads the forecasts that still stood again.
+"""
+
+import asyncio
+import math
+import time
+from collections import Counter
+from contextlib import suppress
+
+import msgspec
+import structlog
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaError
+
+from geoatf.conflicts.alert import Alert, decode_alert
+from geoatf.conflicts.monitor import Monitor, compile_kernels
+from geoatf.conflicts.rules import Rules
+from geoatf.conflicts.timing import STANDS_S
+from geoatf.errors import GeoATFError
+from geoatf_stream.alerts.merge import Merge
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.sending import send_keyed
+from geoatf_stream.kafka.settings import Kafka
+from geoatf_stream.kafka.topics import ensure_topics
+
+_ROUND_S, _COMMIT_S, _REPORT_S = 0.2, 2.0, 60.0
+_RESTORE_RECORDS = 100_000  # an open alert is updated twice in 15 s, so its last message is a recent one
+
+log = structlog.get_logger()
+
+
+class AlertService:
+    """`run` goes on until it is cancelled, which leaves open alerts to the next run, or until `finish`."""
+
+    def __init__(self, kafka: Kafka, rules: Rules | None = None, start: str = "earliest", idle_s: float = STANDS_S):
+        self.monitor = Monitor(rules)
+        self.published: Counter[str] = Counter()
+        self.positions: dict[TopicPartition, int] = {}  # the next offset to be read from each partition
+        self._kafka, self._start, self._idle_s = kafka, start, idle_s
+        self._round_s = _ROUND_S / 4 if kafka.embedded else _ROUND_S  # a replay there waits for this reader
+        self._finishing, self._stopped = False, asyncio.Event()
+
+    @property
+    def open(self) -> int:
+        return self.monitor.open
+
+    async def finish(self) -> None:
+        """Reads what is left, ends the open alerts, and has `run` return."""
+        self._finishing = True
+        await self._stopped.wait()
+
+    async def run(self) -> None:
+        kafka = self._kafka
+        group = None if kafka.embedded else kafka.group("alerts")  # nothing there outlives this process
+        try:
+            await ensure_topics(kafka, "forecasts", "alerts")
+            async with (
+                clients.producer(kafka) as producer,
+                clients.reader(kafka, kafka.topic("forecasts"), self._start, group_id=group) as consumer,
+            ):
+                for tp in consumer.assignment():
+                    if group and (committed := await consumer.committed(tp)) is not None:
+                        consumer.seek(tp, committed)
+                self.positions = {tp: await consumer.position(tp) for tp in consumer.assignment()}
+                await self._commit(consumer, self.positions)
+                await asyncio.to_thread(compile_kernels)
+                await self._publish(producer, self.monitor.restore(await self._read_back()))
+                log.info("watching for conflicts", topic=kafka.topic("forecasts"), open=self.open)
+                await self._watch(consumer, producer)
+        except KafkaError as error:
+            raise GeoATFError(f"alerts stopped, and a new run will carry on where this one was: {error}") from None
+        finally:
+            self._stopped.set()
+
+    async def _read_back(self) -> list[Alert]:
+        alerts: list[Alert] = []
+        async with clients.reader(self._kafka, self._kafka.topic("alerts"), "earliest") as consumer:
+            for tp, end in (await consumer.end_offsets(list(consumer.assignment()))).items():
+                consumer.seek(tp, max(await consumer.position(tp), end - _RESTORE_RECORDS))
+                while await consumer.position(tp) < end:
+                    records = (await consumer.getmany(tp, timeout_ms=500)).get(tp, ())
+                    alerts += filter(None, (decode_alert(record.value) for record in records))
+        return alerts
+
+    async def _watch(self, consumer: AIOKafkaConsumer, producer: AIOKafkaProducer) -> None:
+        merge = Merge(consumer, self.positions, self.monitor.dropped)
+        committed_at = reported_at = time.monotonic()
+        ends, quiet_s, done = None, 0.0, False
+        while not done:
+            began_at = time.monotonic()
+            if self._finishing and ends is None:
+                ends = await consumer.end_offsets(list(self.positions))
+            # 1. Read and check.
+            heard = await merge.read(self._round_s)
+            self.positions = merge.positions
+            done = ends is not None and all(self.positions[tp] >= end for tp, end in ends.items())
+            forecasts = merge.release(everything=done)
+            alerts = await asyncio.to_thread(self.monitor.update, forecasts) if forecasts else []
+            # 2. A stream that has stopped has no time of its own, so the wall clock ends its alerts.
+            was_quiet_s, quiet_s = quiet_s, 0.0 if heard or forecasts else quiet_s + self._round_s
+            if stopped := done or was_quiet_s < self._idle_s <= quiet_s:
+                alerts += self.monitor.close()
+            # 3. Publish, and commit only once that is acknowledged.
+            await self._publish(producer, alerts)
+            if stopped or began_at > committed_at + _COMMIT_S:
+                await self._commit(consumer, merge.resume_offsets(stopped))
+                committed_at = began_at
+            if began_at > reported_at + _REPORT_S and not self._kafka.embedded:
+                log.info("alerts", open=self.open, published=dict(self.published), dropped=dict(self.monitor.dropped))
+                reported_at = began_at
+            if merge.read_up_to_s() == math.inf:
+                await asyncio.sleep(began_at + self._round_s - time.monotonic())
+
+    async def _publish(self, producer: AIOKafkaProducer, alerts: list[Alert]) -> None:
+        if alerts:
+            records = [(alert.id.encode(), msgspec.json.encode(alert)) for alert in alerts]
+            await asyncio.gather(*await send_keyed(producer, self._kafka.topic("alerts"), records))
+            self.published.update(alert.state for alert in alerts)
+
+    async def _commit(self, consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]) -> None:
+        if not self._kafka.embedded:
+            with suppress(TimeoutError):  # an older commit only makes a new run read more
+                await asyncio.wait_for(consumer.commit(offsets), clients.CONNECT_S)

@@ -1,0 +1,20 @@
+"""`geoatf schema`"""
+
+from typing import Annotated, Literal
+
+import msgspec
+import typer
+
+from geoatf.conflicts.alert import Alert
+from geoatf.messages import Forecast
+from geoatf_stream.worker.rejected import Rejected
+
+MESSAGES = {"forecasts": Forecast, "alerts": Alert, "rejected": Rejected}
+
+
+def schema(
+    topic: Annotated[Literal["forecasts", "alerts", "rejected"], typer.Argument(help="Which topic.")] = "forecasts",
+) -> None:
+    """Print the JSON Schema of a topic's messages."""
+    document = {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(MESSAGES[topic])}
+    typer.echo(msgspec.json.format(msgspec.json.encode(document)))

@@ -1,0 +1,67 @@
+"""The topics, and creating those that are missing."""
+
+import asyncio
+
+import structlog
+from aiokafka.admin import NewTopic
+from aiokafka.errors import NoError, TopicAlreadyExistsError, for_code
+
+from geoatf.errors import GeoATFError
+from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.settings import Kafka, Role
+
+log = structlog.get_logger()
+
+_HOUR_MS = 3_600_000
+RETENTION_H: dict[Role, int] = {"raw": 24, "forecasts": 6, "tracks": 6, "alerts": 168, "rejected": 168}
+
+
+def _new_topic(kafka: Kafka, role: Role, brokers: int) -> NewTopic:
+    # Every reader of the other topics wants all of them, in order.
+    partitions = kafka.partitions if role in ("raw", "forecasts") else 1
+    retention_ms = RETENTION_H[role] * _HOUR_MS
+    config = {"retention.ms": str(retention_ms), "segment.ms": str(retention_ms // 6)}
+    if (replicas := min(brokers, 3)) == 3:
+        config["min.insync.replicas"] = "2"  # or one disk could be all that holds an acknowledged record
+    return NewTopic(kafka.topic(role), partitions, replicas, topic_configs=config)
+
+
+def _create_command(topic: NewTopic) -> str:
+    return (
+        f"kafka-topics.sh --create --topic {topic.name} --partitions {topic.num_partitions} "
+        f"--replication-factor {topic.replication_factor} "
+        + " ".join(f"--config {name}={value}" for name, value in topic.topic_configs.items())
+    )
+
+
+async def ensure_topics(kafka: Kafka, *roles: Role) -> dict[Role, int]:
+    """Creates the topics that are missing, and gives each one's number of partitions."""
+    names = [kafka.topic(role) for role in roles]
+    if len(set(names)) < len(names):
+        raise GeoATFError(f"each topic needs a name of its own, but they are {', '.join(names)}")
+    async with clients.admin(kafka) as admin:
+        if not kafka.embedded:  # which creates topics by itself, and only so
+            present = await clients.insist(admin.list_topics)
+            brokers = len((await clients.insist(admin.describe_cluster))["brokers"])
+            missing = [_new_topic(kafka, role, brokers) for role in roles if kafka.topic(role) not in present]
+            answers = (await clients.insist(admin.create_topics, missing)).topic_errors if missing else []
+            errors = {name: for_code(code) for name, code, *_ in answers}
+            if refused := [t for t in missing if errors[t.name] not in (NoError, TopicAlreadyExistsError)]:
+                raise GeoATFError(
+                    f"cannot create missing topics ({errors[refused[0].name].__name__}). Have them created:\n"
+                    + "\n".join(map(_create_command, refused))
+                )
+            for topic in (t for t in missing if errors[t.name] is NoError):
+                log.info(
+                    "topic created",
+                    topic=topic.name,
+                    partitions=topic.num_partitions,
+                    replicas=topic.replication_factor,
+                )
+        for _ in range(20 * clients.CONNECT_S):  # a new topic takes a moment to show
+            described = await clients.insist(admin.describe_topics, names)
+            found = {topic["topic"]: len(topic["partitions"]) for topic in described}
+            if all(found.values()):
+                return {role: found[kafka.topic(role)] for role in roles}
+            await asyncio.sleep(0.05)
+    raise GeoATFError(f"Kafka does not describe the topic {min(found, key=found.__getitem__)}. Check our access to it")

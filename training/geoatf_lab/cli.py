@@ -1,0 +1,14 @@
+"""The `geoatf-lab` command."""
+
+from geoatf import command_line
+from geoatf_lab.commands.compare import compare
+from geoatf_lab.commands.encounters import encounters
+from geoatf_lab.commands.evaluate import evaluate
+from geoatf_lab.commands.train import train
+
+
+def main(args: list[str] | None = None) -> None:
+    app = command_line.application(help="Train and measure GeoATF's models on recordings.")
+    for command in (train, evaluate, compare, encounters):
+        app.command()(command)
+    command_line.run(command_line.with_variables(app), "geoatf-lab", args)

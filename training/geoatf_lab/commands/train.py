@@ -1,0 +1,72 @@
+"""`geoatf-lab train`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from geoatf.command_line import Device
+from geoatf.errors import GeoATFError
+from geoatf_lab.commands.options import Files, Seed, TestFrom, ValFrom
+
+_FINE_TUNING_RATE_SHARE = 0.1
+_FINE_TUNING_EPOCHS = 5
+
+
+def train(
+    files: Files,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", file_okay=False, help="The model folder. A stopped run goes on from it.")
+    ] = Path("runs/model"),
+    model: Annotated[Literal["geoatf-flow", "geoatf"], typer.Option(help="What to train afresh.")] = "geoatf-flow",
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="NAME|DIR", help="Fine-tune and recalibrate this model instead.")
+    ] = None,
+    test_from: TestFrom = None,
+    val_from: ValFrom = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="The most epochs to run.")] = None,
+    epoch_windows: Annotated[int | None, typer.Option(min=1, help="Windows drawn in an epoch.")] = None,
+    batch_size: Annotated[int | None, typer.Option(min=2, help="Windows in a step.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(min=0, help="The peak rate.")] = None,
+    patience: Annotated[int, typer.Option(min=1, help="Stop after this many epochs with no better one.")] = 30,
+    seed: Seed = 2021,
+    device: Device = "auto",
+    bfloat16: Annotated[bool, typer.Option(help="Mixed precision: faster where the hardware has it.")] = False,
+    compile: Annotated[bool, typer.Option(help="Use torch.compile, which needs a C++ compiler.")] = False,
+) -> None:
+    """Train a model on recordings. Options that are not given take the model's own defaults."""
+    import torch
+
+    from geoatf.models import folder, runner
+    from geoatf_lab.data import dataset, recordings
+    from geoatf_lab.train import loop
+    from geoatf_lab.train.flow_recipe import FlowRecipe
+    from geoatf_lab.train.recipe import PaperRecipe
+
+    if (output / "model.json").exists() and not (output / loop.CHECKPOINT).exists():
+        raise GeoATFError(f"{output} already holds a model; give another folder with -o")
+    chosen = runner.choose_device(device)
+    torch.manual_seed(seed)
+    kind = folder.NETWORKS[model]
+    network, parent = folder.load(start) if start else (kind(kind.Config()), None)
+    recipe = FlowRecipe() if network.has_memory else PaperRecipe()
+    sources = recordings.load_all(files, test_from, val_from)
+    with loop.console.status("Building the windows"):
+        examples = dataset.build(network, sources, seed, recipe.copies)
+    settings = loop.Settings(
+        epochs=epochs or (_FINE_TUNING_EPOCHS if start else recipe.epochs),
+        epoch_windows=epoch_windows or min(recipe.epoch_windows, len(examples)),
+        batch_size=batch_size or recipe.batch_size,
+        learning_rate=learning_rate or recipe.learning_rate * (_FINE_TUNING_RATE_SHARE if start else 1),
+        patience=patience,
+        seed=seed,
+        bfloat16=bfloat16,
+        compile=compile,
+        parent=parent,
+    )
+    progress = loop.fit(recipe, network, examples, settings, output, chosen)
+    history = {"recordings": [Path(file).name for file in files], "examples": len(examples), **asdict(settings)}
+    history |= {"validation_errors": [round(error, 4) for error in progress.errors], "seconds": round(progress.seconds)}
+    folder.save(network, output, history)
+    loop.console.print(f"Saved. Use it with: geoatf forecast FILE --model {output}")

@@ -1,0 +1,1 @@
+"""Recordings, and the examples that are made of them."""

@@ -1,0 +1,1 @@
+"""Forecasts and alerts, measured on recordings."""

@@ -1,0 +1,100 @@
+"""How every network of the study is trained, or found already trained."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+
+from geoatf.errors import GeoATFError
+from geoatf.models import folder
+from geoatf.models.network import Network
+from geoatf_lab.baselines.flightbert import FULL_WIDTH, FlightBert
+from geoatf_lab.baselines.imm import Imm
+from geoatf_lab.baselines.standardised import Standardised
+from geoatf_lab.data.dataset import Examples
+from geoatf_lab.data.recordings import Part
+from geoatf_lab.study.cases import SPAN_S
+from geoatf_lab.study.systems import TRAINED, Trained
+from geoatf_lab.train import loop
+from geoatf_lab.train.checkpoint import Progress
+
+_BUDGET_EPOCHS = 10
+_FILTER_WINDOWS = 81_920  # 160 steps settle the filter's 27 numbers
+_RECORD = "run.json"
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The defaults are the paper's. `None` leaves each system the paper's own value."""
+
+    stride: int = 5
+    epochs: int = 100
+    patience: int = 30
+    seed: int = 2021
+    budget: int | None = None
+    sampling_budget: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    flightbert_width: int = FULL_WIDTH
+    bfloat16: bool = False
+
+    def settings(self, system: Trained, train_windows: int, validation_windows: int) -> loop.Settings:
+        if system.kind is Imm:
+            budget = min(self.budget or _FILTER_WINDOWS, _FILTER_WINDOWS)
+            size = min(system.batch_size, budget)
+            self = replace(self, budget=budget, batch_size=size, learning_rate=None)
+        epochs, epoch_windows = self.epochs, train_windows
+        if self.budget:
+            # Whole batches of every system, so that all draw exactly the same number of windows
+            unit = self.batch_size or max(each.batch_size for each in TRAINED.values())
+            batches = math.ceil(self.budget / unit)
+            epochs = min(_BUDGET_EPOCHS, batches)
+            epoch_windows = batches // epochs * unit
+        return loop.Settings(
+            epochs=epochs,
+            epoch_windows=epoch_windows,
+            batch_size=self.batch_size or system.batch_size,
+            learning_rate=self.learning_rate or system.learning_rate,
+            patience=self.patience,
+            seed=self.seed,
+            validation_windows=validation_windows,
+            bfloat16=self.bfloat16 and not system.float32,
+        )
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Network
+    model_id: str
+    progress: Progress  # its `run` holds the settings
+
+
+def train(
+    system: Trained, examples: Examples, source: Any, protocol: Protocol, home: Path, device: torch.device
+) -> Model:
+    """`source` says where the examples came from. A finished run is reused only if that and its settings agree."""
+    steps, training = examples.truth_m.shape[1], examples.part == Part.TRAIN
+    sizes = {"steps": steps, "step_s": SPAN_S / steps}
+    if system.kind is FlightBert:
+        sizes["width"] = protocol.flightbert_width
+    settings = protocol.settings(system, int(training.sum()), int((examples.part == Part.VALIDATION).sum()))
+    run = msgspec.json.decode(msgspec.json.encode({"recordings or cuts": source, **sizes, **asdict(settings)}))
+
+    if not (home / _RECORD).exists():
+        torch.manual_seed(protocol.seed)
+        network = system.kind(msgspec.convert(sizes, system.kind.Config))
+        if isinstance(network, Standardised):
+            network.standardise_on(torch.from_numpy(examples.inputs[0][training]))
+        progress = loop.fit(system.recipe(), network, examples, settings, home, device)
+        folder.save(network, home, asdict(settings))
+        folder.replace_file(home / _RECORD, msgspec.json.encode(msgspec.structs.replace(progress, run=run)))
+        (home / loop.CHECKPOINT).unlink()
+
+    progress = msgspec.json.decode((home / _RECORD).read_bytes(), type=Progress)
+    if changed := [name for name, value in run.items() if progress.run.get(name, value) != value]:
+        raise GeoATFError(f"{home} was trained with other {', '.join(changed)}; give another folder with -o")
+    network, model_id = folder.load(home.resolve(), {system.kind.name: system.kind})
+    return Model(network.to(device), model_id, progress)

@@ -1,0 +1,147 @@
+"""Trains what is missing and scores every system on the same windows."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from geoatf.models import folder
+from geoatf.units import STEPS, Floats, Ints, Mask
+from geoatf_lab.baselines.flightbert import FULL_WIDTH, FlightBert
+from geoatf_lab.data.dataset import Examples
+from geoatf_lab.data.recordings import Part, Recording
+from geoatf_lab.study import cases, flights, resources, scoring
+from geoatf_lab.study.flights import Data, Windows
+from geoatf_lab.study.protocol import Model, Protocol, train
+from geoatf_lab.study.resources import Footprint
+from geoatf_lab.study.scoring import Contender, Errors
+from geoatf_lab.study.systems import FLOW, GEOATF, RULES, SAMPLED, TRAINED
+from geoatf_lab.train.loop import console
+
+Scores = dict[str, Errors]  # by system
+
+
+@dataclass(frozen=True)
+class Results:
+    data: Data
+    protocol: Protocol
+    device: torch.device
+    labels: dict[str, str]
+    models: dict[str, Model]
+    footprints: dict[str, Footprint]
+    test: Windows  # later flights in the regions of the training part, as in the paper
+    scores: Scores
+    gate: Floats  # [test, steps]
+    unseen: Windows
+    unseen_scores: Scores
+    flight: Windows
+    flight_scores: Scores
+    faults: dict[str, Scores]  # on the windows that survive every fault
+    fault_windows: int  # before any fault
+    sampling: dict[int, Scores]  # by interval
+
+
+def _source(data: Data, stride: int) -> list[object]:
+    """What a trained model depends on, whatever the files are called."""
+    return [stride] + [
+        (
+            zlib.crc32(each.reports["time_ms"].tobytes() + each.reports["lat"].tobytes()),
+            each.test_from_s,
+            each.val_from_s,
+        )
+        for each in data.recordings
+    ]
+
+
+def _whole_flight(windows: Windows) -> Mask:
+    """The flight that has the most of its scarcest phase, or else the longest."""
+    keys, index = np.unique(windows.flight_key, return_inverse=True)
+    counts = np.zeros((len(keys), len(flights.Phase)), np.int64)
+    np.add.at(counts, (index, windows.phase), 1)
+    chosen: Mask = index == np.lexsort((counts.sum(1), counts.min(1)))[-1]
+    return chosen
+
+
+class Study:
+    def __init__(self, sources: list[Recording], protocol: Protocol, home: Path, device: torch.device) -> None:
+        self.data, self.protocol, self.home, self.device = flights.prepare(sources), protocol, home, device
+        windows = self.data.windows
+        far = flights.unseen(windows, windows[windows.part == Part.TRAIN]) & (windows.part == Part.TEST)
+        far &= (~far & (windows.part == Part.TEST)).any()  # with no other test flight, these are the main test
+        self.near, self.far = windows[~far], windows[far]
+
+    def _train(self, name: str, windows: Examples, protocol: Protocol, under: str) -> Model:
+        source = _source(self.data, protocol.stride)
+        examples = windows[windows.part != Part.TEST]
+        return train(TRAINED[name], examples, source, protocol, self.home / under / name, self.device)
+
+    def _score(self, contenders: list[Contender], asked: cases.Cases) -> Scores:
+        return {contender.name: contender.score(asked, self.home / "forecasts") for contender in contenders}
+
+    def _faults(self, contenders: list[Contender], sparse: cases.Cases) -> dict[str, Scores]:
+        common: Ints = np.arange(len(sparse.windows))
+        scored = {"clean": (self._score(contenders, sparse), common)}
+        for name in cases.FAULTS:
+            heard, survivors = cases.faulty(name, sparse, self.protocol.seed)
+            scored[name], common = (self._score(contenders, heard), survivors), np.intersect1d(common, survivors)
+        return {
+            fault: {name: errors[np.isin(survivors, common)] for name, errors in scores.items()}
+            for fault, (scores, survivors) in scored.items()
+        }
+
+    def _sampling(self, names: list[str]) -> dict[int, Scores]:
+        budget, scores = self.protocol.sampling_budget, {}
+        protocol = replace(self.protocol, budget=budget or self.protocol.budget)
+        for interval_s, windows in ({} if budget == 0 else cases.resampled(self.data, self.near)).items():
+            if not flights.missing_part(windows):
+                console.print(f"Sampling at {interval_s} s")
+                models = [self._train(name, windows, protocol, f"models-{interval_s}s") for name in names]
+                asked = cases.clean(f"{interval_s}s", self.data, windows[windows.part == Part.TEST])
+                scores[interval_s] = self._score([scoring.of_model(model, self.device) for model in models], asked)
+        return scores
+
+    def run(self, names: Sequence[str]) -> Results:
+        data, protocol, device = self.data, self.protocol, self.device
+        strided, tested = self.near.every(protocol.stride), self.near[self.near.part == Part.TEST]
+        models = {name: self._train(name, strided, protocol, "models") for name in TRAINED if name in names}
+        networks = {name: model.network for name, model in models.items()}
+        labels = {name: TRAINED[name].label for name in models}
+        if FlightBert.name in labels and protocol.flightbert_width != FULL_WIDTH:
+            labels[FlightBert.name] += f", width {protocol.flightbert_width}"
+        contenders = [scoring.of_model(model, device) for model in models.values()]
+        for name, (label, rule) in RULES.items():
+            labels[name] = label
+            contenders.append(scoring.of_rule(name, rule))
+        if FLOW in names:
+            networks[FLOW], model_id = folder.load(FLOW)
+            labels[FLOW] = f"{FLOW}, other budget"
+            contenders.append(scoring.of_flow(model_id, device))
+
+        console.print("Scoring")
+        test = cases.clean("test", data, tested.every(protocol.stride))
+        unseen = cases.clean("unseen", data, self.far.every(protocol.stride))
+        flight = cases.clean("flight", data, tested[_whole_flight(tested)])
+        # So far apart that no history holds another's spared anchor, and counted back from each flight's end,
+        # since its first window does not outlive the loss of its first report
+        sparse = cases.clean("sparse", data, tested.every(STEPS + 1, backwards=True))
+        return Results(
+            data=data,
+            protocol=protocol,
+            device=device,
+            labels=labels,
+            models=models,
+            footprints={name: resources.measure(network, device) for name, network in networks.items()},
+            test=test.windows,
+            scores=self._score(contenders, test),
+            gate=scoring.of_gate(models[GEOATF], device).run(test, self.home / "forecasts"),
+            unseen=unseen.windows,
+            unseen_scores=self._score(contenders, unseen),
+            flight=flight.windows,
+            flight_scores=self._score(contenders, flight),
+            faults=self._faults(contenders, sparse),
+            fault_windows=len(sparse.windows),
+            sampling=self._sampling([name for name in SAMPLED if name in names]),
+        )

@@ -1,0 +1,116 @@
+"""One interface to every system, and the errors of its forecasts."""
+
+import io
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from geoatf import geodesy
+from geoatf.forecaster import Forecaster
+from geoatf.models import folder
+from geoatf.models.paper import GeoATF
+from geoatf.units import Floats, Ints, Mask
+from geoatf_lab.study.cases import Cases
+from geoatf_lab.study.flights import Windows
+from geoatf_lab.study.protocol import Model
+from geoatf_lab.study.systems import FLOW
+from geoatf_lab.train import loop
+from geoatf_lab.train.recipe import Batch
+
+
+@dataclass(frozen=True)
+class Errors:
+    offsets_m: Floats  # [n, steps, (east_m, north_m, up_m)]: the forecasts themselves
+    distance_km: Floats  # [n, steps], in ECEF (18)
+    coordinates: Floats  # [n, steps, (lon_deg, lat_deg, alt_m)], absolute
+
+    @classmethod
+    def of(cls, offsets_m: Floats, windows: Windows) -> "Errors":
+        anchor = windows.anchor[:, None]
+        guess, truth = (geodesy.from_chart(anchor, x.astype(np.float64)) for x in (offsets_m, windows.truth_m))
+        coordinates = np.abs(guess - truth)[..., [1, 0, 2]]
+        coordinates[..., 0] = np.minimum(coordinates[..., 0], 360 - coordinates[..., 0])
+        distance_m = np.linalg.norm(geodesy.to_ecef(guess) - geodesy.to_ecef(truth), axis=-1)
+        return cls(offsets_m, distance_m / 1000, coordinates)
+
+    def __getitem__(self, rows: Mask | Ints) -> "Errors":
+        return Errors(self.offsets_m[rows], self.distance_km[rows], self.coordinates[rows])
+
+    def mde_km(self, steps: int | None = None) -> float:
+        return float(self.distance_km[:, :steps].mean()) if len(self.distance_km) else np.nan
+
+    def mae(self, steps: int) -> list[float]:
+        return list(self.coordinates[:, :steps].mean((0, 1)))
+
+    def rmse(self, steps: int) -> list[float]:
+        return list(np.sqrt(np.square(self.coordinates[:, :steps]).mean((0, 1))))
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    forecast: Callable[[Cases], Floats]
+    model_id: str | None = None  # forecasts are kept until it or the cases change
+
+    def run(self, cases: Cases, cache: Path) -> Floats:
+        windows = cases.windows
+        if not len(windows):
+            return windows.truth_m
+        if self.model_id is None:
+            return self.forecast(cases)
+        checksum = zlib.crc32(windows.inputs[0].tobytes() + windows.reckoned_mps.tobytes())
+        path = cache / f"{self.name}.{cases.name}.{self.model_id}.{checksum:08x}.npy"
+        if not path.exists():
+            content = io.BytesIO()
+            np.save(content, self.forecast(cases).astype(np.float32))
+            cache.mkdir(parents=True, exist_ok=True)
+            folder.replace_file(path, content.getvalue())
+        kept: Floats = np.load(path)
+        return kept
+
+    def score(self, cases: Cases, cache: Path) -> Errors:
+        return Errors.of(self.run(cases, cache), cases.windows)
+
+
+def of_rule(name: str, rule: Callable[[Windows], Floats]) -> Contender:
+    return Contender(name, lambda cases: rule(cases.windows))
+
+
+def of_model(model: Model, device: torch.device) -> Contender:
+    def forecast(cases: Cases) -> Floats:
+        return torch.cat([output for output, _ in loop.outputs(model.network, cases.windows, device)]).cpu().numpy()
+
+    return Contender(model.network.name, forecast, model.model_id)
+
+
+def of_gate(model: Model, device: torch.device) -> Contender:
+    """Gives the kinematic branch's weight, `[n, steps]`, in place of a forecast."""
+    network = model.network
+    assert isinstance(network, GeoATF)
+
+    @torch.no_grad()
+    def weights(cases: Cases) -> Floats:
+        points = Batch.of(cases.windows, device).inputs[0]
+        return torch.cat([network.branches(some).gate[..., 0] for some in points.split(256)]).cpu().numpy()
+
+    return Contender("gate", weights, model.model_id)
+
+
+def of_flow(model_id: str, device: torch.device) -> Contender:
+    """The shipped model as it is served. Each recording is replayed whole, so that flow memory fills as it would."""
+
+    def forecast(cases: Cases) -> Floats:
+        offsets_m = np.empty_like(cases.windows.truth_m)
+        for index, reports in cases.reports.items():
+            own = cases.windows.recording == index
+            forecaster = Forecaster(FLOW, device=device.type)
+            trails = forecaster.track(reports)
+            trails["ready"] = np.isin(trails["row"], cases.windows.row[own])
+            offsets_m[own] = geodesy.to_chart(cases.windows.anchor[own, None], forecaster.predict(trails).path)
+        return offsets_m
+
+    return Contender(FLOW, forecast, model_id)
