@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
+from geoatf.forecasts import Forecasts
 from geoatf.geodesy import from_chart
-from geoatf.messages import Forecasts
 from geoatf.reports import address_text
 from geoatf.units import AHEAD_S, FOOT_M, STEP_S
 from geoatf_stream.kafka import clients

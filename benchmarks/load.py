@@ -7,10 +7,11 @@ import numpy as np
 import geoatf
 from geoatf import geodesy
 from geoatf.ingest.order import join
+from geoatf.messages import SAMPLE
 from geoatf.reports import Kind
 from geoatf.simulator.broadcast import START_S, broadcast
 from geoatf.tracking.tracker import Tracker
-from geoatf.tracking.trails import SAMPLE, Column
+from geoatf.tracking.trails import Column
 
 SPAN_S = 900
 MEMORY_S = 6 * 3600

@@ -3,6 +3,7 @@
 from geoatf.api import parse, read
 from geoatf.errors import GeoATFError
 from geoatf.forecaster import Forecaster
-from geoatf.messages import Forecast, Forecasts
+from geoatf.forecasts import Forecasts
+from geoatf.messages import Forecast
 
 __all__ = ["Forecast", "Forecaster", "Forecasts", "GeoATFError", "parse", "read"]

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from geoatf.forecasts import Forecasts
 from geoatf.memory.layout import MAX_AGE_S
-from geoatf.messages import Forecasts
+from geoatf.messages import Samples
 from geoatf.models.reckoning import DEAD_RECKONING as DEAD_RECKONING
 from geoatf.models.reckoning import DeadReckoning
 from geoatf.reports import Reports
 from geoatf.tracking.tracker import Tracker
-from geoatf.tracking.trails import Column, Samples, Trails
+from geoatf.tracking.trails import Column, Trails
 from geoatf.units import STEPS
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyModeS.util import crc
 
 from geoatf.reports import FRAME_BYTES, NON_ICAO, REPORT, Kind, Reports, is_time, screen
+from geoatf.rows import as_rows
 
 _UNUSED = 255
 
@@ -81,4 +82,4 @@ def from_frames(dropped: Counter[str], time_s: ArrayLike, frames: NDArray[np.uin
     reports = np.zeros(len(frames), REPORT)
     reports["time_ms"] = np.rint(time_s[keep] * 1000)
     reports["address"], reports["kind"], reports["frame"] = addresses, kinds, frames
-    return reports
+    return Reports(as_rows(reports))

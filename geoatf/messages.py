@@ -1,16 +1,14 @@
-"""Forecasts: one as the message on `adsb.forecasts`, and many in columns."""
+"""The wire formats of the topics that GeoATF writes, each with its decoder. `adsb.raw` is read by `ingest`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from math import isnan
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Literal, NewType
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from geoatf.reports import address_text
-from geoatf.units import STEP_S, STEPS, Floats, Ints
+from geoatf.reports import address_of
+from geoatf.rows import Rows, as_rows
+from geoatf.units import STEPS
 
 PerStep = Annotated[list[float], msgspec.Meta(min_length=STEPS, max_length=STEPS)]
 
@@ -31,7 +29,14 @@ class Bounds(msgspec.Struct, gc=False):
     alt_m: PerStep
 
 
-class Forecast(msgspec.Struct, gc=False):
+class Alternative(msgspec.Struct, gc=False):
+    """Another way that the aircraft may go. `probability` is the chance that this path comes closest to the truth."""
+
+    probability: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    path: Path
+
+
+class Forecast(msgspec.Struct, gc=False, omit_defaults=True):
     """An aircraft's next four minutes. `time`, `lat`, `lon` and `alt_m` are a real position report."""
 
     v: int
@@ -49,63 +54,106 @@ class Forecast(msgspec.Struct, gc=False):
     step_s: int
     path: Path
     bound90: Bounds | None
-    selected_alt_m: float | None = None
+    selected_alt_m: float | None = msgspec.field(default_factory=lambda: None)  # so that its null is written
+    # Each of these is left out where it has its default.
+    alternatives: Annotated[list[Alternative], msgspec.Meta(max_length=4)] = []
+    squawk: str | None = None
+    category: str | None = None  # the emitter category, such as A1
+    qnh_hpa: float | None = None  # the altimeter setting, which `selected_alt_m` follows
+    gnss_alt_m: float | None = None
+    alt_source: Literal["pressure", "gnss"] = "pressure"  # gnss: `alt_m` is estimated from a GNSS height
+    position_source: Literal["adsb", "mlat", "tisb"] = "adsb"
 
 
-_ENCODER = msgspec.json.Encoder()
-_POINT_SCALE = np.array([1e6, 1e6, 10])  # a decimetre on each axis
+class Alert(msgspec.Struct, gc=False, omit_defaults=True):
+    """Two aircraft that are forecast to lose separation. `id` stays the same from `new` to `end`.
+
+    `time` is the newer of the two anchors. `horizontal_m` to `alt_m` describe the closest point.
+    """
+
+    v: int
+    id: str
+    state: Literal["new", "update", "end"]
+    time: float
+    aircraft: tuple[str, str]
+    level: Literal["alert", "advisory"]
+    loss_time: float
+    closest_time: float
+    horizontal_m: float
+    vertical_m: float
+    lat: float
+    lon: float
+    alt_m: float
+    probability: float | None
+    reason: Literal["clear", "lost"] | None = None
 
 
-@dataclass(frozen=True)
-class Forecasts:
-    """A batch of forecasts in columns. Iterating gives each as a `Forecast`."""
+class Rejected(msgspec.Struct):
+    """A raw record that held a bad line. Its good lines were used. `value` is its first 256 KiB, of `size` bytes."""
 
-    address: Ints
-    callsign: NDArray[np.bytes_]
-    time_s: Floats
-    anchor: Floats  # [n, (lat, lon, alt_m)]
-    velocity: Floats  # [n, (speed_mps, track_deg, vertical_rate_mps)]
-    path: Floats  # [n, 16, (lat, lon, alt_m)]
-    bound90: Floats  # [n, 16, (along_m, cross_m, alt_m)], NaN where the model has none
-    selected_alt_m: Floats  # NaN where none is reported
-    model: list[tuple[str, str]]  # each forecast's model and model_id
+    v: int
+    reason: str
+    topic: str
+    partition: int
+    offset: int
+    timestamp_ms: int
+    size: int
+    value: bytes
 
-    def __len__(self) -> int:
-        return len(self.address)
 
-    def __iter__(self) -> Iterator[Forecast]:
-        rows = zip(
-            self.address.tolist(),
-            self.callsign.tolist(),
-            self.model,
-            self.time_s.tolist(),
-            (np.rint(self.anchor * _POINT_SCALE) / _POINT_SCALE).tolist(),
-            np.c_[self.velocity, self.selected_alt_m].round(2).tolist(),
-            (np.rint(self.path * _POINT_SCALE) / _POINT_SCALE).transpose(0, 2, 1),
-            (np.ceil(self.bound90 * 10) / 10).transpose(0, 2, 1),
-            np.isfinite(self.bound90[:, 0, 0]).tolist(),
-            strict=True,
-        )
-        for address, callsign, (model, model_id), time_s, (lat, lon, alt_m), said, path, bounds, bounded in rows:
-            yield Forecast(
-                v=1,
-                icao24=address_text(address),
-                callsign=callsign.decode(errors="replace").strip() or None,
-                model=model,
-                model_id=model_id,
-                time=time_s,
-                lat=lat,
-                lon=lon,
-                alt_m=alt_m,
-                speed_mps=said[0],
-                track_deg=said[1] % 360,
-                vertical_rate_mps=said[2],
-                step_s=STEP_S,
-                path=Path(*path.tolist()),
-                bound90=Bounds(*bounds.tolist()) if bounded else None,
-                selected_alt_m=None if isnan(said[3]) else said[3],
-            )
+_FORECAST_DECODER, _ALERT_DECODER = msgspec.json.Decoder(Forecast), msgspec.json.Decoder(Alert)
 
-    def to_json(self) -> list[bytes]:
-        """One JSON message for each forecast."""
-        return list(map(_ENCODER.encode, self))
+
+def decode_forecast(message: bytes | None, dropped: Counter[str]) -> Forecast | None:
+    """A forecast from its JSON, or None after counting why not."""
+    try:
+        forecast = _FORECAST_DECODER.decode(message or b"")
+    except (ValueError, RecursionError):
+        dropped["malformed"] += 1
+        return None
+    if forecast.v != 1:
+        dropped["unknown_version"] += 1
+    elif not (address_of(forecast.icao24) >= 0 and 0 < forecast.step_s <= 60):
+        dropped["malformed"] += 1
+    else:
+        return forecast
+    return None
+
+
+def decode_alert(message: bytes | None) -> Alert | None:
+    """An alert from its JSON, or None if it is not one."""
+    try:
+        alert = _ALERT_DECODER.decode(message or b"")
+    except (ValueError, RecursionError):
+        return None
+    return alert if alert.v == 1 and alert.aircraft[0] != alert.aircraft[1] else None
+
+
+# One anchor of one track, as flow memory takes it. A record on `adsb.tracks` is a header and then these.
+SAMPLE = np.dtype(
+    [
+        ("time_ms", "<i8"),
+        ("lat", "<f8"),
+        ("lon", "<f8"),
+        ("address", "<u4"),
+        ("since_ms", "<i4"),  # since the track's sample before, or 0 for its first
+        ("alt_m", "<f4"),
+        ("speed_mps", "<f4"),
+        ("callsign", "S8"),
+    ]
+)
+Samples = NewType("Samples", Rows)
+_TRACKS_HEADER = b"GATF\x01\0\0\0"  # a mark and the version of `SAMPLE`
+_SAMPLES_PER_RECORD = 4_096
+
+
+def encode_samples(samples: Samples) -> list[bytes]:
+    starts = range(0, len(samples), _SAMPLES_PER_RECORD)
+    return [_TRACKS_HEADER + samples[start : start + _SAMPLES_PER_RECORD].tobytes() for start in starts]
+
+
+def decode_samples(record: bytes | None) -> Samples | None:
+    """None for a record that is not ours, or is of a later version."""
+    if not record or not record.startswith(_TRACKS_HEADER) or (len(record) - len(_TRACKS_HEADER)) % SAMPLE.itemsize:
+        return None
+    return Samples(as_rows(np.frombuffer(record, SAMPLE, offset=len(_TRACKS_HEADER))))

@@ -4,17 +4,23 @@ A batch is a NumPy structured array, so it slices, sorts and concatenates like a
 either an undecoded ADS-B frame or a state vector, as its `kind` says.
 """
 
+import re
 from collections import Counter
 from enum import IntEnum
+from functools import lru_cache
+from typing import Any, NamedTuple, NewType
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from geoatf.errors import GeoATFError
+from geoatf.rows import Rows, as_rows
 from geoatf.units import Mask
 
 FRAME_BYTES = 14
 NON_ICAO = 1 << 24  # set in an address that is written with a leading ~
 
+_ADDRESS = re.compile(r"(~?)([0-9a-f]{1,6})", re.IGNORECASE)
 _LATEST_S = 2.0**40  # far beyond any real time, and still exact in milliseconds
 _ALTITUDE_RANGE_M = (-1_000.0, 39_000.0)  # what a Mode S altitude code can hold, rounded outwards
 _FASTEST_MPS = 1_100.0  # Mach 3.5
@@ -52,12 +58,43 @@ REPORT = np.dtype(
     ],
     align=True,
 )
-Reports = NDArray[np.void]
+Reports = NewType("Reports", Rows)
 
 
 def address_text(address: int) -> str:
     """The `icao24` of messages and Kafka keys."""
     return f"~{address ^ NON_ICAO:06x}" if address & NON_ICAO else f"{address:06x}"
+
+
+@lru_cache(maxsize=1 << 16)
+def address_of(text: str | None) -> int:
+    """The address that `text` spells, or -1. Spreadsheets drop leading zeros, so fewer than six digits will do."""
+    match = _ADDRESS.fullmatch((text or "").strip())
+    return int(match[2], 16) | (NON_ICAO if match[1] else 0) if match else -1
+
+
+class Box(NamedTuple):
+    """`west` above `east` spans the date line."""
+
+    west: float
+    south: float
+    east: float
+    north: float
+
+    @classmethod
+    def parse(cls, text: str) -> "Box":
+        try:
+            box = cls(*map(float, text.split(",")))
+        except (TypeError, ValueError):
+            raise GeoATFError(f"--bbox takes WEST,SOUTH,EAST,NORTH in degrees, not {text!r}") from None
+        if not (-90 <= box.south < box.north <= 90 and abs(box.west) <= 180 and abs(box.east) <= 180):
+            raise GeoATFError("--bbox takes WEST,SOUTH,EAST,NORTH, with longitudes within 180 and SOUTH below NORTH")
+        return box
+
+    def holds(self, lat: Any, lon: Any) -> Any:
+        """For one point or arrays of them."""
+        width_deg = self.east - self.west + 360 * (self.east < self.west)
+        return (lat >= self.south) & (lat <= self.north) & ((lon - self.west) % 360 <= width_deg)
 
 
 def is_state(reports: Reports) -> Mask:
@@ -120,4 +157,4 @@ def from_states(
     )
     states = states.compress(keep)
     states["time_ms"] = np.rint(time_s[keep] * 1000)
-    return states
+    return Reports(as_rows(states))

@@ -9,8 +9,8 @@ from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from geoatf.compiled import kernel
 from geoatf.conflicts.paths import LEVEL_M, WANDER_M, Paths, Zone
 from geoatf.conflicts.rules import Rules
 from geoatf.reports import NON_ICAO
@@ -73,17 +73,17 @@ class _Leg(NamedTuple):
     highest_m: float
 
 
-@njit(cache=True)
+@kernel
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(cache=True)
+@kernel
 def _plus(a: Vector, b: Vector, times: float) -> Vector:
     return a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times
 
 
-@njit(cache=True)
+@kernel
 def _line(values: Floats, step: int, step_s: float, into_s: float) -> tuple[Vector, Vector]:
     """The first three columns `into_s` into a step, and their rates."""
     start = np.float64(values[step, 0]), np.float64(values[step, 1]), np.float64(values[step, 2])
@@ -92,7 +92,7 @@ def _line(values: Floats, step: int, step_s: float, into_s: float) -> tuple[Vect
     return _plus(start, rate, into_s), rate
 
 
-@njit(cache=True)
+@kernel
 def _leg(path: Any, since_s: float, span_s: float) -> _Leg:
     steps = (since_s + span_s / 2) / path.step_s
     step = min(int(steps), STEPS - 1)
@@ -105,14 +105,14 @@ def _leg(path: Any, since_s: float, span_s: float) -> _Leg:
     return _Leg(position, velocity, alt_m, climb_mps, sigma, sigma_per_s, zone, cleared_m[0], cleared_m[1])
 
 
-@njit(cache=True)
+@kernel
 def _level_m(leg: _Leg) -> float:
     """The flight level that is being held, or NaN."""
     level_m = round(leg.alt_m / LEVEL_M) * LEVEL_M
     return level_m if abs(leg.climb_mps) < _LEVEL_MPS and abs(leg.alt_m - level_m) <= WANDER_M else math.nan
 
 
-@njit(cache=True)
+@kernel
 def _kept_below(a: _Leg, b: _Leg, span_s: float, vertical_m: float) -> bool:
     """Whether selected altitudes keep one aircraft under the other, whatever their paths say."""
     top_m = min(a.alt_m + max(a.climb_mps, 0) * span_s, a.highest_m)
@@ -120,7 +120,7 @@ def _kept_below(a: _Leg, b: _Leg, span_s: float, vertical_m: float) -> bool:
     return max(bottom_m - a.highest_m, b.lowest_m - top_m) >= vertical_m
 
 
-@njit(cache=True)
+@kernel
 def _minima(a: _Leg, b: _Leg, span_s: float, limits: Limits) -> tuple[float, float, bool]:
     """The horizontal minimum (zero where none applies), the vertical one, and whether the pair is in trail."""
     top_m = max(a.alt_m + a.climb_mps * span_s / 2, b.alt_m + b.climb_mps * span_s / 2)
@@ -148,14 +148,14 @@ def _minima(a: _Leg, b: _Leg, span_s: float, limits: Limits) -> tuple[float, flo
     return limits.terminal_m * (_IN_TRAIL if in_trail else 1.0), vertical_m, in_trail
 
 
-@njit(cache=True)
+@kernel
 def _flown_on(leg: _Leg, time_s: float) -> _Leg:
     position, velocity, alt_m, climb_mps, sigma, sigma_per_s, zone, lowest_m, highest_m = leg
     position = _plus(position, velocity, time_s)
     return _Leg(position, velocity, alt_m, climb_mps, sigma, sigma_per_s, zone, lowest_m, highest_m)
 
 
-@njit(cache=True)
+@kernel
 def _keeps_station(a: _Leg, b: _Leg, after_s: float, span_s: float, limits: Limits) -> bool:
     """Whether a pair is lined up now, and its present velocities keep it apart on a later stretch."""
     if not _minima(a, b, 0.0, limits)[2]:
@@ -165,19 +165,19 @@ def _keeps_station(a: _Leg, b: _Leg, after_s: float, span_s: float, limits: Limi
     return _length(offset, closing, _nearest(offset, closing, 0.0, span_s)) >= _minima(a, b, span_s, limits)[0]
 
 
-@njit(cache=True)
+@kernel
 def _length(offset: Vector, rate: Vector, time_s: float) -> float:
     moved = _plus(offset, rate, time_s)
     return math.sqrt(_dot(moved, moved))
 
 
-@njit(cache=True)
+@kernel
 def _nearest(offset: Vector, rate: Vector, first_s: float, last_s: float) -> float:
     """When a moving offset is shortest."""
     return min(max(-_dot(offset, rate) / (_dot(rate, rate) + 1e-12), first_s), last_s)
 
 
-@njit(cache=True)
+@kernel
 def _within(offset: Vector, rate: Vector, limit_m: float) -> tuple[float, float]:
     """From when to when a moving offset is shorter than a limit."""
     nearest_s = _nearest(offset, rate, -math.inf, math.inf)
@@ -186,14 +186,14 @@ def _within(offset: Vector, rate: Vector, limit_m: float) -> tuple[float, float]
     return nearest_s - half_s, nearest_s + half_s
 
 
-@njit(cache=True)
+@kernel
 def _chance(offset_m: float, variance_m2: float, limit_m: float) -> float:
     """That a normal error leaves an offset within +-limit."""
     scale_m = math.sqrt(2 * max(variance_m2, 1e-12))
     return (math.erf((limit_m - offset_m) / scale_m) + math.erf((limit_m + offset_m) / scale_m)) / 2
 
 
-@njit(cache=True)
+@kernel
 def _probability(a: _Leg, b: _Leg, time_s: float, horizontal_m: float, vertical_m: float) -> float:
     """That both minima are broken at one instant, taking errors as normal and independent, and the circle as square."""
     sight = _plus(_plus(b.position, b.velocity, time_s), _plus(a.position, a.velocity, time_s), -1.0)
@@ -209,13 +209,13 @@ def _probability(a: _Leg, b: _Leg, time_s: float, horizontal_m: float, vertical_
     return flat * _chance(above_m, up_m2, vertical_m)
 
 
-@njit(cache=True)
+@kernel
 def _to_next_point_s(path: Any, since_s: float) -> float:
     wait_s: float = path.step_s - (since_s + 1e-4) % path.step_s + 1e-4
     return wait_s
 
 
-@njit(cache=True)
+@kernel
 def _meet(first: Any, second: Any, limits: Limits) -> Meeting:
     now_s = max(first.time_s, second.time_s)
     age_a, age_b = now_s - first.time_s, now_s - second.time_s
@@ -265,7 +265,7 @@ def _meet(first: Any, second: Any, limits: Limits) -> Meeting:
     return probability, now_s + min(loss_s, closest_s), now_s + closest_s, apart_m, above_m, x, y, z, alt_m
 
 
-@njit(cache=True)
+@kernel
 def _is_echo(first: Any, second: Any) -> bool:
     """Whether a track with no ICAO address is where the other is, and moves as it does."""
     if not (first.address | second.address) & NON_ICAO:
@@ -280,7 +280,7 @@ def _is_echo(first: Any, second: Any) -> bool:
     )
 
 
-@njit(cache=True)
+@kernel
 def meetings(paths: Paths, row: int, others: Ints, opening: Limits, holding: Limits) -> list[tuple[int, bool, Meeting]]:
     """For each other row that would hold an alert open: the row, whether it would also open one, and the meeting."""
     found = []

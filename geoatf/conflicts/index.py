@@ -8,12 +8,13 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoatf.compiled import kernel
 from geoatf.conflicts.geometry import Limits
 from geoatf.conflicts.paths import PATH, Paths
 from geoatf.conflicts.timing import MAX_LAG_S, STANDS_S
+from geoatf.rows import as_rows
 from geoatf.units import STEP_S, Ints
 
 MAX_PATHS = 1 << 19  # 300 MB: six minutes of 20,000 aircraft
@@ -33,17 +34,17 @@ _ENTRY = np.dtype(
 )
 
 
-@njit(cache=True)
+@kernel
 def _chain(x: int, y: int, z: int, period: int) -> int:
     return (x * 73_856_093 + y * 19_349_663 + z * 83_492_791 + period * 2_654_435_761) % _CHAINS
 
 
-@njit(cache=True)
+@kernel
 def _cells(centre: float, reach: float, size: float) -> tuple[int, int]:
     return math.floor((centre - reach) / size), math.floor((centre + reach) / size) + 1
 
 
-@njit(cache=True)
+@kernel
 def _overlap(a: Any, b: Any) -> bool:
     apart = False
     for axis in range(4):
@@ -51,7 +52,7 @@ def _overlap(a: Any, b: Any) -> bool:
     return not apart
 
 
-@njit(cache=True)
+@kernel
 def _add(entries: Any, heads: Any, number: int, oldest: int, replaces: int, heard_s: float, reach_m: float) -> Ints:
     size = len(entries)
     new = entries[number % size]
@@ -91,7 +92,7 @@ class Index:
     """`stage` a batch of paths, then `add` each of them in turn."""
 
     def __init__(self, limits: Limits, size: int = 4096) -> None:
-        self.paths = np.zeros(size, PATH)
+        self.paths = Paths(as_rows(np.zeros(size, PATH)))
         self._entries = np.zeros(size, _ENTRY)
         self._heads = np.full(_CHAINS, -1)
         self._limits = limits
@@ -107,7 +108,7 @@ class Index:
             if last_lost < self._count and self._entries["heard_s"][last_lost % size] < now_s - MAX_LAG_S:
                 break
             # In a ring laid twice end to end, every number finds its path where it now looks for it.
-            self.paths, self._entries = np.tile(self.paths, 2), np.tile(self._entries, 2)
+            self.paths, self._entries = Paths(as_rows(np.tile(self.paths, 2))), np.tile(self._entries, 2)
         self._count, self._oldest = numbers.stop, max(self._oldest, numbers.stop - size)
         rows, entries = np.arange(numbers.start, numbers.stop) % size, _entries(paths, self._limits)
         entries["heard_s"] = now_s

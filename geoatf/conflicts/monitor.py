@@ -10,15 +10,15 @@ from msgspec.structs import replace
 
 from geoatf import geodesy
 from geoatf.conflicts import geometry
-from geoatf.conflicts.alert import ALERT_WITHIN_S, Alert
 from geoatf.conflicts.index import Index
 from geoatf.conflicts.paths import PATH, Paths, to_paths
 from geoatf.conflicts.rules import Rules
 from geoatf.conflicts.timing import MAX_LAG_S, STANDS_S, UNKNOWN, Latest, Timing
-from geoatf.ingest.lines.states import address_of
-from geoatf.messages import Forecast
-from geoatf.reports import address_text
+from geoatf.messages import Alert, Forecast
+from geoatf.reports import address_of, address_text
+from geoatf.rows import as_rows
 
+ALERT_WITHIN_S = 120
 CLEAR_AFTER_S = 20.0  # by then both aircraft have a newer forecast than the one that first showed them clear
 
 _BATCH = 2048
@@ -202,6 +202,6 @@ class Monitor:
 
 def compile_kernels() -> None:
     """Does now what would otherwise delay the first alert after an install by several seconds."""
-    pair = np.zeros(2, PATH)
+    pair = Paths(as_rows(np.zeros(2, PATH)))
     pair["address"], pair["step_s"] = (1, 2), 1
     Monitor().check(pair)

@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable
 from enum import IntEnum
+from typing import NewType
 
-import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from geoatf import geodesy, ground
 from geoatf.conflicts.rules import Rules
-from geoatf.ingest.lines.states import address_of
 from geoatf.messages import Forecast
-from geoatf.reports import is_time, screen
+from geoatf.reports import address_of, is_time, screen
+from geoatf.rows import Rows, as_rows
 from geoatf.units import FOOT_M, STEPS, Floats
 
 LEVEL_M = 1000 * FOOT_M
@@ -23,7 +22,6 @@ _DRIFT_MPS = 0.7  # level aircraft report up to 128 ft/min
 _SIGMAS_IN_BOUND90 = 1.645
 _LONGEST_PATH_M = 400_000.0  # Mach 5
 _WIDEST_BOUND_M = 50_000.0
-_DECODER = msgspec.json.Decoder(Forecast)
 _NO_BOUNDS = [[0.0] * STEPS] * 3
 
 
@@ -49,23 +47,7 @@ PATH = np.dtype(
     ],
     align=True,
 )
-Paths = NDArray[np.void]
-
-
-def decode(message: bytes | None, dropped: Counter[str]) -> Forecast | None:
-    """A forecast from its JSON, or None after counting why not."""
-    try:
-        forecast = _DECODER.decode(message or b"")
-    except (ValueError, RecursionError):
-        dropped["malformed"] += 1
-        return None
-    if forecast.v != 1:
-        dropped["unknown_version"] += 1
-    elif not (address_of(forecast.icao24) >= 0 and 0 < forecast.step_s <= 60):
-        dropped["malformed"] += 1
-    else:
-        return forecast
-    return None
+Paths = NewType("Paths", Rows)
 
 
 def _levelled(alt_m: Floats, step_s: Floats) -> Floats:
@@ -127,4 +109,4 @@ def to_paths(forecasts: Iterable[Forecast], rules: Rules, dropped: Counter[str])
     for area in rules.ignore:
         ignored |= area.holds(points)
     paths["zone"] = np.select([ignored, height_m < _FINAL_HEIGHT_M], [Zone.IGNORED, Zone.LOW], Zone.OPEN)
-    return paths[screen({"out_of_range": np.ptp(surface_m, 1).max(1) < _LONGEST_PATH_M}, dropped)]
+    return Paths(as_rows(paths[screen({"out_of_range": np.ptp(surface_m, 1).max(1) < _LONGEST_PATH_M}, dropped)]))

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from geoatf.conflicts.alert import Alert
 from geoatf.conflicts.monitor import Monitor
-from geoatf.conflicts.paths import PATH, Paths, decode, to_paths
+from geoatf.conflicts.paths import PATH, Paths, to_paths
 from geoatf.errors import GeoATFError
 from geoatf.ingest.content import BLOCK_BYTES, Content
 from geoatf.ingest.files import blaming
+from geoatf.messages import Alert, decode_forecast
+from geoatf.rows import as_rows
 
 _LONGEST_LINE = 1 << 20
 _BATCH = 8192
@@ -24,13 +25,13 @@ def read_paths(path: Path, monitor: Monitor) -> Paths:
     parts = [np.zeros(0, PATH)]
     with blaming(str(path)), nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
         for lines in Content(iter(partial(file.read, BLOCK_BYTES), b"")).lines(monitor.dropped, limit=_LONGEST_LINE):
-            forecasts = (decode(line, monitor.dropped) for line in lines.splitlines() if line.strip())
+            forecasts = (decode_forecast(line, monitor.dropped) for line in lines.splitlines() if line.strip())
             parts.append(to_paths(filter(None, forecasts), monitor.rules, monitor.dropped))
         paths = np.concatenate(parts, dtype=PATH)
         if monitor.dropped and not len(paths):
             reasons = ", ".join(f"{count} {reason}" for reason, count in monitor.dropped.items())
             raise GeoATFError(f"no line is a forecast ({reasons}); `geoatf forecast` makes them from a recording")
-    return paths
+    return Paths(as_rows(paths))
 
 
 def all_alerts(paths: Paths, monitor: Monitor) -> Iterator[Alert]:

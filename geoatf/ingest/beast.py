@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoatf.compiled import kernel
 from geoatf.frames import from_frames
 from geoatf.ingest.content import Content
 from geoatf.ingest.lines.scan import Bytes
@@ -22,7 +22,7 @@ _SIZES[[_MODE_AC, _SHORT, _LONG, _RECEIVER_ID]] = _PREAMBLE + 2, _PREAMBLE + 7, 
 _SIZES[[_STATUS, _POSITION]] = _PREAMBLE + 14, 21
 
 
-@njit(cache=True)
+@kernel
 def _split(data: Bytes, ticks: NDArray[np.int64], frames: Bytes) -> tuple[int, int, int, int, int]:
     """Fills in the long frames. Returns their number, the bytes used, other frames, broken ones and stray bytes."""
     body = np.empty(_PREAMBLE + FRAME_BYTES, np.uint8)

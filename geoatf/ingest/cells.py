@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from geoatf.errors import GeoATFError
 from geoatf.ingest.lines.scan import Scan, scan
-from geoatf.ingest.lines.states import address_of
+from geoatf.reports import address_of
 
 Column = Any  # an Arrow array
 

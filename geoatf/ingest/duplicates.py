@@ -3,9 +3,9 @@
 from collections import Counter
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoatf.compiled import kernel
 from geoatf.ingest.order import WINDOW_MS
 from geoatf.reports import FRAME_BYTES, Kind, Reports, is_state
 
@@ -16,7 +16,7 @@ _KEY, _TIME, _PLACE = range(3)
 _NEW, _DUPLICATE, _REPEAT = range(3)
 
 
-@njit(cache=True)
+@kernel
 def _judge(reports: Reports, table: NDArray[np.int64], verdicts: NDArray[np.uint8]) -> None:
     """`table` is a cache of what was last kept: by content for frames, and by address for state vectors."""
     for row in range(len(reports)):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from geoatf.errors import GeoATFError
 from geoatf.reports import REPORT, Reports, is_state
+from geoatf.rows import as_rows
 
 BATCH_ROWS = 32_768
 WINDOW_MS = 1000  # how far a receiver's reports may be out of order
@@ -30,7 +31,9 @@ def join(batches: Sequence[Reports]) -> Reports:
     """`np.concatenate`, which would copy field by field, five times slower."""
     if len(batches) == 1:
         return batches[0]
-    return np.concatenate([np.empty(0, _OPAQUE), *(batch.view(_OPAQUE) for batch in batches)]).view(REPORT)
+    return Reports(
+        as_rows(np.concatenate([np.empty(0, _OPAQUE), *(batch.view(_OPAQUE) for batch in batches)]).view(REPORT))
+    )
 
 
 def first_ms(times_ms: NDArray[np.int64]) -> int:
@@ -136,7 +139,7 @@ class _Runs:
             self._file.seek(row * REPORT.itemsize)
             reports = np.empty(min(step, end - row), REPORT)
             self._file.readinto(reports.view(np.uint8).data)
-            yield reports
+            yield Reports(as_rows(reports))
 
 
 def sort_nearby(batches: Iterable[Reports]) -> Iterator[Reports]:
@@ -183,7 +186,7 @@ def drop_wild(batches: Iterable[Reports], dropped: Counter[str]) -> Iterator[Rep
         wild = rows[stray | ((nearest > _LONELY_MS) & (nearest < _FAR // 2))]
         if wild.size:
             dropped["wild_time"] += wild.size
-        return np.delete(reports, wild) if wild.size else reports
+        return Reports(as_rows(np.delete(reports, wild) if wild.size else reports))
 
     for batch in batches:
         held = join([held, batch])

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoatf.memory import layout, search, store
-from geoatf.tracking.trails import Samples
+from geoatf.messages import Samples
 from geoatf.tracking.windows import Windows
 from geoatf.units import Floats, Mask
 
@@ -17,7 +17,7 @@ _JUMP_SAMPLES = 16
 
 def _airlines(samples: Samples) -> NDArray[np.uint32]:
     """A callsign's first three letters as a number, or 0."""
-    return samples["callsign"].astype("S3").astype("S4").view(np.uint32)
+    return np.asarray(samples["callsign"], "S3").astype("S4").view(np.uint32)
 
 
 class FlowMemory:

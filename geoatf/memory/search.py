@@ -4,8 +4,8 @@ from math import atan, cos, floor, log, pi, radians, sin, sqrt
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from geoatf.compiled import kernel
 from geoatf.memory import layout
 from geoatf.memory.store import BLOCK, CELL_M, NONE, SECTORS, Store, add, following, place_of, preceding, time_ms, xyz_m
 from geoatf.units import STEP_S, STEPS
@@ -31,12 +31,12 @@ _MAX_UNLIKENESS = 80.0
 _COST, _INDEX, _LEVEL_S, _RIGHT_MPS, _AHEAD_MPS, _UP_MPS, _PACE, _ADDRESS = range(8)
 
 
-@njit(cache=True, inline="always", fastmath=True)
+@kernel(inline="always", fastmath=True)
 def _project(point: Any, origin: Any, axis: Any) -> Any:
     return (point.x - origin[0]) * axis[0] + (point.y - origin[1]) * axis[1] + (point.z - origin[2]) * axis[2]
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _keep(matches: Any, match: Any) -> None:
     """Put a match in its place by cost. A pass that was filed in several cells is kept once."""
     last = len(matches) - 1
@@ -54,7 +54,7 @@ def _keep(matches: Any, match: Any) -> None:
         matches[last, column] = match[column]
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _filed_near(store: Store, origin: Any, course_rad: float) -> Any:
     """(index, address, time_ms) of what is filed in the eight cells and two sectors nearest to a point and a course.
 
@@ -80,7 +80,7 @@ def _filed_near(store: Store, origin: Any, course_rad: float) -> Any:
     return near[:count]
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _match(store: Store, sample: Any, axes: Any, motion: Any, lead_s: float, max_age_s: float, matches: Any) -> None:
     """The passes that crossed the line abeam of where the aircraft will be in `lead_s`, most alike first."""
     points, blocks = store.points, store.blocks
@@ -146,7 +146,7 @@ def _match(store: Store, sample: Any, axes: Any, motion: Any, lead_s: float, max
         _keep(matches, (cost, float(index), level_s, right_mps, ahead_mps, climb_mps, pace, float(address)))
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _lay_out(
     store: Store, sample: Any, airline: int, axes: Any, match: Any, lead_steps: int, chain: Any, out: Any
 ) -> None:
@@ -192,7 +192,7 @@ def _lay_out(
     out[layout.KINSHIP] = block.address == sample.address, airline != 0 and block.airline == airline, ended
 
 
-@njit(cache=True)
+@kernel
 def add_and_search(
     store: Store, samples: Any, airlines: Any, ready: Any, motions: Any, max_age_s: float, passes: Any
 ) -> None:

@@ -9,8 +9,8 @@ from math import atan2, floor, hypot, pi
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from geoatf.compiled import kernel
 from geoatf.geodesy import RADIUS_M, sphere_xyz_m
 
 BLOCK = 16
@@ -54,12 +54,12 @@ def allocate(blocks: int, places: int) -> Store:
     )
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def time_ms(points: Any, blocks: Any, index: int) -> Any:
     return blocks[index // BLOCK].base_ms + points[index].after_ms
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def following(blocks: Any, index: int) -> Any:
     """The next sample of a track, or NONE."""
     block = blocks[index // BLOCK]
@@ -68,7 +68,7 @@ def following(blocks: Any, index: int) -> Any:
     return block.after * BLOCK if blocks[block.after].before == index // BLOCK else NONE
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def preceding(blocks: Any, index: int) -> Any:
     if index % BLOCK:
         return index - 1
@@ -76,16 +76,16 @@ def preceding(blocks: Any, index: int) -> Any:
     return before * BLOCK + BLOCK - 1 if blocks[before].after == index // BLOCK else NONE
 
 
-xyz_m = njit(cache=True)(sphere_xyz_m)
+xyz_m = kernel(sphere_xyz_m)
 
 
-@njit(cache=True)
+@kernel
 def place_of(cell_x: int, cell_y: int, cell_z: int, sector: int, places: int) -> int:
     # A cell's sectors lie side by side, since a search reads two of them.
     return ((cell_x * 73_856_093 ^ cell_y * 19_349_663 ^ cell_z * 83_492_791) * SECTORS + sector % SECTORS) % places
 
 
-@njit(cache=True)
+@kernel
 def _file(store: Store, earlier: int, index: int) -> None:
     """File a leg under its place and course, once for each that the track enters."""
     points, blocks, places = store.points, store.blocks, store.places
@@ -107,7 +107,7 @@ def _file(store: Store, earlier: int, index: int) -> None:
             return
 
 
-@njit(cache=True)
+@kernel
 def add(store: Store, sample: Any, airline: int) -> None:
     """Append a sample to its track, unless it is there already."""
     points, blocks = store.points, store.blocks
@@ -142,7 +142,7 @@ def add(store: Store, sample: Any, airline: int) -> None:
         _file(store, earlier, index)
 
 
-@njit(cache=True)
+@kernel
 def add_all(store: Store, samples: Any, airlines: Any) -> None:
     for row in range(len(samples)):
         add(store, samples[row], airlines[row])

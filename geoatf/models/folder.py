@@ -13,6 +13,7 @@ from geoatf.errors import GeoATFError
 from geoatf.models.flow import Flow
 from geoatf.models.network import Network
 from geoatf.models.paper import GeoATF
+from geoatf.output import output_file
 
 FORMAT = 1
 NETWORKS: dict[str, type[Network]] = {network.name: network for network in (Flow, GeoATF)}
@@ -34,9 +35,8 @@ class _Manifest(_Version):
 
 def replace_file(path: Path, content: bytes) -> None:
     """Write so that a crash leaves the old file or the new one."""
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    with output_file(path) as file:
+        file.write(content)
 
 
 def save(network: Network, folder: Path, training: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from geoatf.models.network import Inputs, Network
 from geoatf.models.preparer import Preparer
 from geoatf.models.reckoning import DeadReckoning, Prediction, to_path
 from geoatf.models.runner import Runner
+from geoatf.rows import as_rows
 from geoatf.tracking.trails import POINT, TRAIL, TRAIL_SAMPLES, Column, Trails
 from geoatf.units import STEP_S
 
@@ -24,7 +25,7 @@ def _example() -> Trails:
     trails["ready"], trails["samples"] = True, np.nan
     trails["samples"][0, :, Column.TIME_S] = STEP_S * np.arange(TRAIL_SAMPLES)
     trails["samples"][0, :, POINT] = np.linspace((0, 0, 9000), (0.3, 0.3, 9000), TRAIL_SAMPLES)
-    return trails
+    return Trails(as_rows(trails))
 
 
 def example_inputs(network: Network) -> Inputs:

@@ -8,8 +8,8 @@ from math import exp, sqrt
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from geoatf.compiled import kernel
 from geoatf.memory.store import xyz_m
 from geoatf.tracking.windows import Windows
 from geoatf.units import STEP_S, STEPS, Floats, Ints
@@ -39,7 +39,7 @@ _WATCH = np.dtype(
 )
 
 
-@njit(cache=True)
+@kernel
 def _errors_m(before: Any, guess: Any, truth: Any) -> tuple[float, float, float]:
     along_m = leg_m2 = miss_m2 = 0.0
     for axis in range(3):
@@ -49,7 +49,7 @@ def _errors_m(before: Any, guess: Any, truth: Any) -> tuple[float, float, float]
     return sqrt(along_m2), sqrt(max(miss_m2 - along_m2, 0.0)), abs(truth[3] - guess[3])
 
 
-@njit(cache=True)
+@kernel
 def _check(watch: Any, time_s: float, point: Any, log_scales: Any, checks: Any) -> None:
     """Check the steps of the kept forecasts that fall between an aircraft's last anchor and this one."""
     for kept in range(min(watch.made, _KEPT)):
@@ -68,7 +68,7 @@ def _check(watch: Any, time_s: float, point: Any, log_scales: Any, checks: Any) 
                 )
 
 
-@njit(cache=True)
+@kernel
 def _calibrate(state: Any, addresses: Any, times_s: Any, groups: Any, paths: Any, bounds_m: Any) -> None:
     watches, log_scales, checks = state
     for row in range(len(addresses)):

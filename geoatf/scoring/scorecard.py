@@ -3,7 +3,7 @@
 import numpy as np
 
 from geoatf import geodesy
-from geoatf.messages import Forecasts
+from geoatf.forecasts import Forecasts
 from geoatf.tracking.trails import POINT, TRAIL_SAMPLES, Column, Trails
 from geoatf.units import AHEAD_S, Floats
 

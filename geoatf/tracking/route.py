@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from numba import njit
-
+from geoatf.compiled import kernel
 from geoatf.reports import Kind
 from geoatf.tracking.latest import (
     DUE_MS,
@@ -24,7 +23,7 @@ _EARLIER_MS = 3_000
 _STATE, _VELOCITY, _SURFACE = int(Kind.STATE), int(Kind.VELOCITY), int(Kind.SURFACE)
 
 
-@njit(cache=True)
+@kernel
 def route(
     reports: Any, partition: int, index: Any, words: Any, states: Any, stale: Any
 ) -> Iterator[tuple[int, int, int, int, int]]:

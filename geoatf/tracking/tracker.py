@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from geoatf.reports import REPORT, Kind, Reports
+from geoatf.rows import as_rows
 from geoatf.tracking.latest import KEY, MAX_GAP_S, NO_KEY, Latest
 from geoatf.tracking.track import CONFIRMING_FIXES, Track
 from geoatf.tracking.trails import TRAIL, Trails
@@ -73,7 +74,7 @@ class Tracker:
 
     def track(self, reports: Reports, partition: int = 0) -> Trails:
         """One trail for each report that is an anchor."""
-        reports = np.require(reports, REPORT, ["C", "A", "W"])
+        reports = Reports(as_rows(np.require(reports, REPORT, ["C", "A", "W"])))
         heads: list[tuple[int, int, int, bool, bytes]] = []
         samples = array("d")
         for first in range(0, len(reports), _CHUNK_ROWS):
@@ -85,7 +86,7 @@ class Tracker:
         if heads:
             trails[["time_ms", "row", "address", "ready", "callsign"]] = heads
             trails["samples"] = np.frombuffer(samples).reshape(trails["samples"].shape)
-        return trails
+        return Trails(as_rows(trails))
 
     def _take(self, reports: Reports, partition: int, first: int, heads: list[Any], samples: "array[float]") -> None:
         tracks, states, stale = self._partitions[partition].tracks, reports[_STATE_FIELDS], np.zeros(1, np.int64)

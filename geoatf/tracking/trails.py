@@ -1,10 +1,12 @@
 """What the tracker gives out: a trail at each anchor, and the samples that workers share."""
 
 from enum import IntEnum
+from typing import NewType
 
 import numpy as np
-from numpy.typing import NDArray
 
+from geoatf.messages import SAMPLE, Samples
+from geoatf.rows import Rows, as_rows
 from geoatf.units import STEPS
 
 
@@ -40,22 +42,7 @@ TRAIL = np.dtype(
     ],
     align=True,
 )
-Trails = NDArray[np.void]
-
-# This layout is stored on adsb.tracks.
-SAMPLE = np.dtype(
-    [
-        ("time_ms", "<i8"),
-        ("lat", "<f8"),
-        ("lon", "<f8"),
-        ("address", "<u4"),
-        ("since_ms", "<i4"),  # since the track's sample before, or 0 for its first
-        ("alt_m", "<f4"),
-        ("speed_mps", "<f4"),
-        ("callsign", "S8"),
-    ]
-)
-Samples = NDArray[np.void]
+Trails = NewType("Trails", Rows)
 
 
 def samples(trails: Trails) -> Samples:
@@ -67,4 +54,4 @@ def samples(trails: Trails) -> Samples:
     for name in ("lat", "lon", "alt_m", "speed_mps"):
         result[name] = newest[:, Column[name.upper()]]
     result["since_ms"] = np.fmax(np.rint(1000 * (newest[:, Column.TIME_S] - before[:, Column.TIME_S])), 0)
-    return result
+    return Samples(as_rows(result))

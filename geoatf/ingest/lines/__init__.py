@@ -11,6 +11,7 @@ from geoatf.frames import from_frames
 from geoatf.ingest.lines import scan, states
 from geoatf.ingest.lines.scan import MAX_LINE_BYTES, Form, Scan
 from geoatf.reports import Reports, is_state, is_time, screen
+from geoatf.rows import as_rows
 from geoatf.units import Ints
 
 __all__ = ["MAX_LINE_BYTES", "MAX_RECORD_BYTES", "Decoded", "decode", "encode"]
@@ -74,8 +75,10 @@ def to_reports(data: bytes, lines: Scan, dropped: Counter[str]) -> tuple[Reports
     frame_lines = np.flatnonzero(lines.form <= Form.CLOCKED)
     reports = from_frames(dropped, frame_lines / 1000, lines.frames.take(frame_lines, axis=0))
     if vectors:
-        reports = np.concatenate(
-            [reports, states.to_reports(vectors, state_lines / 1000, dropped)], dtype=reports.dtype
+        reports = Reports(
+            as_rows(
+                np.concatenate([reports, states.to_reports(vectors, state_lines / 1000, dropped)], dtype=reports.dtype)
+            )
         )
         reports = reports.take(np.argsort(reports["time_ms"], kind="stable"))
     return reports, reports["time_ms"].copy()

@@ -4,9 +4,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoatf.compiled import kernel
 from geoatf.reports import FRAME_BYTES
 from geoatf.units import Ints
 
@@ -45,14 +45,14 @@ _SEPARATORS = _PADDING | np.isin(np.arange(256), list(b",;|"))
 _NEWLINE, _POINT, _COMMA, _ZERO, _BRACE, _STAR, _AT, _PERCENT, _LESS = b"\n.,0{*@%<"
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _skip(data: Bytes, at: int, end: int, skipped: NDArray[np.bool_]) -> int:
     while at < end and skipped[data[np.uint64(at)]]:
         at += 1
     return at
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _frame(data: Bytes, at: int, end: int, frames: Bytes, row: int, form: int) -> int:
     """Reads the field at `at` into `frames[row]`. Returns `form` if it is a whole long frame, or else what it is."""
     stop = at
@@ -73,7 +73,7 @@ def _frame(data: Bytes, at: int, end: int, frames: Bytes, row: int, form: int) -
     return Form.SHORT.value if mode_ac or digits == FRAME_BYTES else Form.OTHER.value
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _line(data: Bytes, at: int, end: int, stamps: NDArray[np.float64], frames: Bytes, row: int) -> int:
     at = _skip(data, at, end, _PADDING)
     if at == end:
@@ -110,7 +110,7 @@ def _line(data: Bytes, at: int, end: int, stamps: NDArray[np.float64], frames: B
     return Form.OTHER.value if form == Form.SHORT.value and end - at < FRAME_BYTES else form
 
 
-@njit(cache=True)
+@kernel
 def _scan(data: Bytes, offsets: NDArray[np.int64], form: Bytes, stamps: NDArray[np.float64], frames: Bytes) -> None:
     for row in range(len(form)):
         at, end = offsets[row], offsets[row + 1]
@@ -133,7 +133,7 @@ def scan(data: bytes, offsets: Ints | None = None) -> Scan:
     return lines
 
 
-@njit(cache=True)
+@kernel
 def _write(time_ms: NDArray[np.int64], frames: Bytes, text: Bytes) -> int:
     """Fills `text` from its end, which is the order in which division gives digits. Returns where it begins."""
     at = len(text)

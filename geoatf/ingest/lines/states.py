@@ -10,9 +10,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from geoatf.reports import NON_ICAO, Kind, Reports, address_text, from_states
+from geoatf.reports import Kind, Reports, address_of, address_text, from_states
 
-_ADDRESS = re.compile(r"(~?)([0-9a-f]{1,6})", re.IGNORECASE)
 _NO_CALLSIGN = ("NAN", "NULL", "NONE")
 _FIELDS = {
     "lat": "lat",
@@ -45,13 +44,6 @@ class State(msgspec.Struct, gc=False, omit_defaults=True):
 
 _DECODER = msgspec.json.Decoder(State, strict=False)
 _ENCODER = msgspec.json.Encoder()
-
-
-@lru_cache(maxsize=1 << 16)
-def address_of(text: str | None) -> int:
-    """The address that `text` spells, or -1. Spreadsheets drop leading zeros, so fewer than six digits will do."""
-    match = _ADDRESS.fullmatch((text or "").strip())
-    return int(match[2], 16) | (NON_ICAO if match[1] else 0) if match else -1
 
 
 @lru_cache(maxsize=1 << 16)

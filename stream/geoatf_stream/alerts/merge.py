@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from geoatf.conflicts.paths import decode
 from geoatf.conflicts.timing import MAX_LAG_S, STANDS_S
-from geoatf.messages import Forecast
+from geoatf.messages import Forecast, decode_forecast
 
 _STUCK_S = 5.0  # a partition that has lag but gives nothing holds the others up for this long
 _REBUILD_S = STANDS_S + 15
@@ -96,7 +95,7 @@ class Merge:
     def _take(self, partition: _Partition, records: Sequence[ConsumerRecord]) -> list[float]:
         times_s = []
         for record in records:
-            if forecast := decode(record.value, self._dropped):
+            if forecast := decode_forecast(record.value, self._dropped):
                 partition.recent.append(_Read(forecast.time, record.offset))
                 self._waiting.append((partition.recent[-1], forecast))
                 times_s.append(forecast.time)

@@ -14,11 +14,11 @@ import structlog
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
 
-from geoatf.conflicts.alert import Alert, decode_alert
 from geoatf.conflicts.monitor import Monitor, compile_kernels
 from geoatf.conflicts.rules import Rules
 from geoatf.conflicts.timing import STANDS_S
 from geoatf.errors import GeoATFError
+from geoatf.messages import Alert, decode_alert
 from geoatf_stream.alerts.merge import Merge
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.sending import send_keyed

@@ -11,8 +11,8 @@ import typer
 from geoatf.conflicts.areas import read_areas
 from geoatf.conflicts.rules import Rules
 from geoatf.errors import GeoATFError
+from geoatf.output import output_file
 from geoatf_stream.cli.options import Output, Start
-from geoatf_stream.cli.output import output_file
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.tasks import on_stop_signal, until_first
 

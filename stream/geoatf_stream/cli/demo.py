@@ -13,9 +13,9 @@ import typer
 from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
 from geoatf.forecaster import DEFAULT_MODEL
+from geoatf.output import output_file
 from geoatf.reports import Reports
 from geoatf_stream.cli.options import Host, Model, Output, parse_speed
-from geoatf_stream.cli.output import output_file
 from geoatf_stream.cli.recordings import Input, why_no_forecast
 from geoatf_stream.feed import Live, is_url, listen
 from geoatf_stream.replay import paced

@@ -6,8 +6,8 @@ import structlog
 
 from geoatf.command_line import Device, loading
 from geoatf.forecaster import DEFAULT_MODEL, MAX_AIRCRAFT, Forecaster
+from geoatf.output import output_file
 from geoatf_stream.cli.options import MaxAircraft, Model, Output
-from geoatf_stream.cli.output import output_file
 from geoatf_stream.cli.recordings import Files, Input, progress_bar, why_no_forecast
 
 log = structlog.get_logger()

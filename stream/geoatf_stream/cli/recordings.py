@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import structlog
@@ -17,7 +17,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from geoatf.errors import GeoATFError
 from geoatf.forecaster import Forecaster
-from geoatf.reports import Reports
+from geoatf.reports import Box, Reports
 
 if TYPE_CHECKING:
     from geoatf.ingest import Recording
@@ -39,25 +39,6 @@ UnitsOption = Annotated[
 ]
 DateOrderOption = Annotated[Literal["day-first", "month-first"] | None, _option("For dates such as 01/02/2024.")]
 BoxOption = Annotated[str | None, _option("Keep only what is in this box, in degrees.", "WEST,SOUTH,EAST,NORTH")]
-
-
-class Box(NamedTuple):
-    """`west` above `east` spans the date line."""
-
-    west: float
-    south: float
-    east: float
-    north: float
-
-    @classmethod
-    def parse(cls, text: str) -> "Box":
-        try:
-            box = cls(*map(float, text.split(",")))
-        except (TypeError, ValueError):
-            raise GeoATFError(f"--bbox takes WEST,SOUTH,EAST,NORTH in degrees, not {text!r}") from None
-        if not (-90 <= box.south < box.north <= 90 and abs(box.west) <= 180 and abs(box.east) <= 180):
-            raise GeoATFError("--bbox takes WEST,SOUTH,EAST,NORTH, with longitudes within 180 and SOUTH below NORTH")
-        return box
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 import typer
 
-from geoatf.conflicts.alert import Alert
-from geoatf.messages import Forecast
-from geoatf_stream.worker.rejected import Rejected
+from geoatf.messages import Alert, Forecast, Rejected
 
 MESSAGES = {"forecasts": Forecast, "alerts": Alert, "rejected": Rejected}
 

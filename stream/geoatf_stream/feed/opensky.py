@@ -14,7 +14,7 @@ import structlog
 from geoatf.errors import GeoATFError
 from geoatf.ingest.documents import DocumentParser
 from geoatf.ingest.source import Reading
-from geoatf_stream.cli.recordings import Box
+from geoatf.reports import Box
 from geoatf_stream.feed.piece import Piece
 from geoatf_stream.feed.settings import Live
 from geoatf_stream.feed.web import TIMEOUT, body_of, reports_of

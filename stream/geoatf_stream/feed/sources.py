@@ -18,8 +18,7 @@ from geoatf.ingest.order import WINDOW_MS, join
 from geoatf.ingest.reasons import why_nothing
 from geoatf.ingest.selection import Fence
 from geoatf.ingest.source import Options, Reading
-from geoatf.reports import Reports
-from geoatf_stream.cli.recordings import Box
+from geoatf.reports import Box, Reports
 from geoatf_stream.feed import receiver, topic, web
 from geoatf_stream.feed.opensky import OpenSky
 from geoatf_stream.feed.piece import Piece, Source

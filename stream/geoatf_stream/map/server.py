@@ -10,9 +10,8 @@ import structlog
 from aiokafka import ConsumerRecord
 from aiokafka.errors import KafkaError
 
-from geoatf.conflicts.alert import decode_alert
-from geoatf.conflicts.paths import decode
 from geoatf.errors import GeoATFError
+from geoatf.messages import decode_alert, decode_forecast
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.kafka.topics import ensure_topics
@@ -54,7 +53,9 @@ async def keep_up(sky: Sky, kafka: Kafka) -> None:
     dropped: Counter[str] = Counter()
 
     def forecasts(records: Sequence[ConsumerRecord], at: float) -> None:
-        for forecast in sorted(filter(None, (decode(r.value, dropped) for r in records)), key=lambda f: f.time):
+        for forecast in sorted(
+            filter(None, (decode_forecast(r.value, dropped) for r in records)), key=lambda f: f.time
+        ):
             sky.add(forecast, at)
 
     def alerts(records: Sequence[ConsumerRecord], at: float) -> None:

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from geoatf.conflicts.alert import Alert
 from geoatf.conflicts.timing import STANDS_S
-from geoatf.messages import Forecast
+from geoatf.messages import Alert, Forecast
 from geoatf_stream.map.clock import StreamClock
 
 _TRAIL_POINTS = 16

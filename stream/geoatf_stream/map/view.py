@@ -11,8 +11,7 @@ import msgspec
 import numpy as np
 
 from geoatf import geodesy
-from geoatf.conflicts.alert import Alert
-from geoatf.messages import Forecast
+from geoatf.messages import Alert, Forecast
 from geoatf_stream.map.sky import Aircraft, Sky
 
 MOST_IN_VIEW = 6000

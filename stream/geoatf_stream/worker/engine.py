@@ -10,9 +10,10 @@ from aiokafka import ConsumerRecord
 
 from geoatf import Forecaster
 from geoatf.ingest import lines
+from geoatf.messages import Samples
 from geoatf.reports import address_text
 from geoatf.scoring.scorecard import Scorecard
-from geoatf.tracking.trails import Samples, samples
+from geoatf.tracking.trails import samples
 from geoatf.units import Ints
 from geoatf_stream.kafka.partitioning import partitions_of
 from geoatf_stream.worker.checkpoint import Checkpoint

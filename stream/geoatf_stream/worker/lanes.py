@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from geoatf.rows import as_rows
 from geoatf.tracking.trails import TRAIL, Trails
 from geoatf.units import Ints
 from geoatf_stream.worker.checkpoint import Checkpoint, History
@@ -19,7 +20,7 @@ Released = tuple[Trails, Ints]  # with the Kafka timestamp of each one's record
 
 
 def _join(parts: list[Trails]) -> Trails:
-    return np.concatenate([part.view(_ROW) for part in parts]).view(TRAIL)
+    return Trails(as_rows(np.concatenate([part.view(_ROW) for part in parts]).view(TRAIL)))
 
 
 class Lane:
@@ -30,7 +31,7 @@ class Lane:
         self.silent_until = checkpoint.published
         self.clock_ms = -math.inf
         self._history = History(checkpoint.rebuild)
-        self._held = np.empty(0, TRAIL)  # whose `row` is their record's offset
+        self._held = Trails(as_rows(np.empty(0, TRAIL)))  # whose `row` is their record's offset
         self._stamps_ms: Ints = np.empty(0, np.int64)  # and its Kafka timestamp
         self._released_offset = -1
         self._steps_awaited = self._barren_bytes = 0

@@ -3,20 +3,9 @@
 import msgspec
 from aiokafka import ConsumerRecord
 
+from geoatf.messages import Rejected
+
 KEPT_BYTES = 256 * 1024  # so that a dead letter is never too large itself
-
-
-class Rejected(msgspec.Struct):
-    """A raw record that held a bad line. Its good lines were used. `value` is its first 256 KiB, of `size` bytes."""
-
-    v: int
-    reason: str
-    topic: str
-    partition: int
-    offset: int
-    timestamp_ms: int
-    size: int
-    value: bytes
 
 
 def dead_letter(record: ConsumerRecord, reason: str) -> tuple[bytes, bytes]:

@@ -9,7 +9,8 @@ import numpy as np
 import structlog
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 
-from geoatf.tracking.trails import SAMPLE, Samples
+from geoatf.messages import SAMPLE, Samples, decode_samples, encode_samples
+from geoatf.rows import as_rows
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.sending import Acks, send_keyed
 from geoatf_stream.kafka.settings import Kafka
@@ -19,22 +20,8 @@ from geoatf_stream.worker.metrics import Metrics
 
 log = structlog.get_logger()
 
-_HEADER = b"GATF\x01\0\0\0"  # a mark and the version of `SAMPLE`
-_SAMPLES_PER_RECORD = 4_096
 _FETCH_BYTES = 256 * 1024  # forecasts wait while this much is taken in
 _GATHER_S = 0.05  # a sample is of no use to others for much longer than this, so reads can be few
-
-
-def encode(samples: Samples) -> list[bytes]:
-    starts = range(0, len(samples), _SAMPLES_PER_RECORD)
-    return [_HEADER + samples[start : start + _SAMPLES_PER_RECORD].tobytes() for start in starts]
-
-
-def decode(value: bytes | None) -> Samples | None:
-    """None for a record that is not ours, or is of a later version."""
-    if not value or not value.startswith(_HEADER) or (len(value) - len(_HEADER)) % SAMPLE.itemsize:
-        return None
-    return np.frombuffer(value, SAMPLE, offset=len(_HEADER))
 
 
 class Sharing:
@@ -48,7 +35,7 @@ class Sharing:
         self._old: dict[TopicPartition, range] = {}
 
     async def send(self, producer: AIOKafkaProducer, samples: Samples) -> Acks:
-        return await send_keyed(producer, self._topic, [(self._key, value) for value in encode(samples)])
+        return await send_keyed(producer, self._topic, [(self._key, value) for value in encode_samples(samples)])
 
     async def run(self) -> None:
         """Follows new samples and, beside that, reads the hours before this worker started."""
@@ -94,10 +81,10 @@ class Sharing:
         log.info("flow memory refilled")
 
     async def _take(self, records: list[ConsumerRecord], source: str) -> None:
-        parts = [samples.data for record in records if (samples := decode(record.value)) is not None]
+        parts = [samples.data for record in records if (samples := decode_samples(record.value)) is not None]
         if unreadable := len(records) - len(parts):
             self._metrics.dropped.labels("bad_tracks_record").inc(unreadable)
         if parts:
-            samples = np.frombuffer(bytearray().join(parts), SAMPLE)
+            samples = Samples(as_rows(np.frombuffer(bytearray().join(parts), SAMPLE)))
             await self._remember(samples)
             self._metrics.remembered.labels(source).inc(len(samples))

@@ -15,7 +15,7 @@ from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitio
 from geoatf import Forecaster
 from geoatf.errors import GeoATFError
 from geoatf.ingest import lines
-from geoatf.tracking.trails import Samples
+from geoatf.messages import Samples
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.settings import Kafka, Role
 from geoatf_stream.kafka.topics import ensure_topics

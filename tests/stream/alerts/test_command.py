@@ -5,8 +5,8 @@ import random
 import msgspec
 import pytest
 
-from geoatf.conflicts.alert import decode_alert
 from geoatf.conflicts.monitor import Monitor
+from geoatf.messages import decode_alert
 from geoatf_stream.cli.main import main
 from tests.support.flights import BYSTANDER, EAST, WEST, in_order, json_lines, lives
 

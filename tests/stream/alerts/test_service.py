@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 from aiokafka import TopicPartition
 
-from geoatf.conflicts.alert import decode_alert
 from geoatf.conflicts.monitor import Monitor
+from geoatf.messages import decode_alert
 from geoatf_stream.alerts import AlertService
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.sending import send_to

@@ -9,8 +9,8 @@ from aiokafka.structs import OffsetAndMetadata
 
 from geoatf import Forecaster
 from geoatf.errors import GeoATFError
+from geoatf.messages import SAMPLE
 from geoatf.simulator import simulate
-from geoatf.tracking.trails import SAMPLE
 from geoatf_stream.worker import lanes, sharing
 from geoatf_stream.worker.checkpoint import Checkpoint
 from geoatf_stream.worker.engine import Engine

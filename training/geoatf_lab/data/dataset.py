@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from geoatf import geodesy
 from geoatf.errors import GeoATFError
 from geoatf.forecaster import MAX_AIRCRAFT
+from geoatf.messages import Samples
 from geoatf.models.network import Inputs, Network
 from geoatf.models.preparer import Preparer
 from geoatf.reports import Reports
 from geoatf.scoring import truth
 from geoatf.tracking.tracker import Tracker
-from geoatf.tracking.trails import Samples, samples
+from geoatf.tracking.trails import samples
 from geoatf.units import Floats, Ints, Mask
 from geoatf_lab.data import procedures, recordings
 from geoatf_lab.data.complete import complete

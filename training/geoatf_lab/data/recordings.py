@@ -10,6 +10,7 @@ import numpy as np
 
 from geoatf import ingest
 from geoatf.errors import GeoATFError
+from geoatf.ingest.order import join
 from geoatf.ingest.times import parse_time
 from geoatf.reports import Reports
 from geoatf.units import Ints
@@ -42,7 +43,7 @@ def load(argument: str, test_from_s: float = math.inf, val_from_s: float | None 
     batches = list(ingest.read([path], Counter()))
     if not sum(map(len, batches)):
         raise GeoATFError(f"{path} holds no ADS-B report; `geoatf inspect` says why")
-    return Recording(path.name, np.concatenate(batches, dtype=batches[0].dtype), test_from_s, val_from_s)
+    return Recording(path.name, join(batches), test_from_s, val_from_s)
 
 
 def load_all(arguments: list[str], test_from: str | None, val_from: str | None) -> list[Recording]:

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from geoatf import geodesy
-from geoatf.conflicts.alert import Alert
 from geoatf.conflicts.monitor import Monitor
 from geoatf.conflicts.paths import Paths, Zone, to_paths
 from geoatf.conflicts.recorded import all_alerts
 from geoatf.conflicts.rules import Rules
 from geoatf.errors import GeoATFError
 from geoatf.forecaster import DEAD_RECKONING, Forecaster
-from geoatf.messages import Forecasts
+from geoatf.forecasts import Forecasts
+from geoatf.messages import Alert
 from geoatf.scoring import truth
 from geoatf.tracking.trails import samples
 from geoatf.units import AHEAD_S, STEP_S, Floats, Mask
@@ -110,7 +110,7 @@ class Encounters:
     def _episodes(self, paths: Paths, rules: Rules) -> Episodes:
         copies = self._shifts_s.shape[1]
         numbers = self._flights.addresses.searchsorted(paths["address"])[:, None] * copies + np.arange(copies)
-        shifted = np.repeat(paths, copies)
+        shifted = paths.take(np.arange(len(paths)).repeat(copies))
         shifted["address"] = numbers.ravel()
         shifted["time_s"] += self._shifts_s.take(numbers).ravel()
         began, found = {}, defaultdict(list)

@@ -1,0 +1,58 @@
+"""numba's `njit`, with a disk cache that cannot go stale.
+
+numba bakes constants and called functions into a kernel, yet checks only the kernel's own file for edits.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar, cast, overload
+
+from numba import njit
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_IMPORT = re.compile(r"^from (\w+)([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
+
+@cache
+def _imported_files(file: Path) -> frozenset[Path]:
+    """The files of its own package that a module imports at its top level."""
+    packages = {folder.name: folder for folder in file.parents if (folder / "__init__.py").exists()}
+    found = set()
+    for package, module, names in _IMPORT.findall(file.read_text("utf-8")):
+        if package in packages:
+            path = packages[package].joinpath(*module.split("."))
+            found |= {path.with_suffix(".py"), *(path / f"{name}.py" for name in re.findall(r"\w+", names))}
+    return frozenset(filter(Path.is_file, found))
+
+
+@cache
+def _imports_digest(file: Path) -> str:
+    files, unread = set[Path](), [file]
+    while unread:
+        unread += (new := _imported_files(unread.pop()) - files)
+        files |= new
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()
+
+
+class _Cache(FunctionCache):
+    def _index_key(self, signature: object, codegen: object) -> object:
+        key = super()._index_key(signature, codegen)  # type: ignore[no-untyped-call]
+        return key, _imports_digest(Path(self._py_func.__code__.co_filename))
+
+
+@overload
+def kernel(function: Function, /, **options: object) -> Function: ...
+@overload
+def kernel(**options: object) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, **options: object) -> Any:
+    """Use as `@kernel`, or with numba's options as `@kernel(inline="always")`."""
+    if function is None:
+        return partial(kernel, **options)
+    dispatcher = cast(Any, njit)(function, **options)
+    dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
+    return dispatcher

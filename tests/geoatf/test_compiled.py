@@ -1,0 +1,20 @@
+import os
+import subprocess
+import sys
+
+
+def test_a_kernel_is_cached_until_a_constant_that_it_reaches_is_edited(tmp_path):
+    package = tmp_path / "package"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    (package / "between.py").write_text("from package.constants import SIZE\n")
+    (package / "uses.py").write_text(
+        "from geoatf.compiled import kernel\nfrom package import between\n@kernel\ndef size(): return between.SIZE\n"
+    )
+
+    def value_and_cache_hits(size):
+        (package / "constants.py").write_text(f"SIZE = {size}\n")
+        code = "from package.uses import size; print(size(), len(size.stats.cache_hits))"
+        return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path, env=os.environ).split()
+
+    assert [value_and_cache_hits(size) for size in (1, 1, 2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
