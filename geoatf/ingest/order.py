@@ -158,7 +158,7 @@ def sort_nearby(batches: Iterable[Reports]) -> Iterator[Reports]:
             newest_ms, last_ms = int(newest[-1]), int(part["time_ms"][-1])
             keys = np.concatenate([keys, np.maximum(part["time_ms"], newest - WINDOW_MS)])
             order = np.argsort(keys, kind="stable")
-            held, keys = join([held, part]).take(order), keys[order]
+            held, keys = join([held, Reports(as_rows(part))]).take(order), keys[order]
             ready = np.searchsorted(keys, newest_ms - WINDOW_MS, "right")
             yield held[:ready]
             held, keys = held[ready:], keys[ready:]

@@ -9,9 +9,9 @@ from aiokafka.structs import OffsetAndMetadata
 
 from geoatf import Forecaster
 from geoatf.errors import GeoATFError
-from geoatf.messages import SAMPLE
+from geoatf.messages import SAMPLE, decode_samples, encode_samples
 from geoatf.simulator import simulate
-from geoatf_stream.worker import lanes, sharing
+from geoatf_stream.worker import lanes
 from geoatf_stream.worker.checkpoint import Checkpoint
 from geoatf_stream.worker.engine import Engine
 from geoatf_stream.worker.metrics import Metrics
@@ -181,7 +181,7 @@ def test_a_commit_of_a_later_layout_is_refused():
 def test_samples_survive_the_tracks_topic_and_foreign_records_are_skipped():
     samples = np.zeros(5000, SAMPLE)
     samples["time_ms"] = np.arange(5000)
-    values = sharing.encode(samples)
-    assert np.array_equal(np.concatenate([sharing.decode(value) for value in values]), samples)
+    values = encode_samples(samples)
+    assert np.array_equal(np.concatenate([decode_samples(value) for value in values]), samples)
     for foreign in (None, b"", b"{}", values[0][:-1], values[0].replace(b"GATF\x01", b"GATF\x02")):
-        assert sharing.decode(foreign) is None
+        assert decode_samples(foreign) is None
