@@ -4,13 +4,13 @@ import asyncio
 import re
 import time
 import uuid
-from collections.abc import Awaitable, Callable
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from geoatf.errors import GeoATFError
 from geoatf_stream.map import basemap, view
@@ -19,8 +19,6 @@ from geoatf_stream.map.sky import Sky
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _STATIC = Path(__file__).with_name("static")
 _TILE_URL = re.compile(r"(https?://)(\{s\})?([\w.:\[\]-]+)/(?=.*\{z\})(?=.*\{x\})(?=.*\{-?y\})\S*")
-
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 def _policy(tiles: str | None) -> str:
@@ -34,7 +32,7 @@ def _policy(tiles: str | None) -> str:
 
 
 def _json(value: Any) -> web.Response:
-    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
+    return web.json_response(body=msgspec.json.encode(value))
 
 
 def build_app(
@@ -60,16 +58,13 @@ def build_app(
 
     async def look(request: web.Request) -> web.Response:
         try:
-            question = msgspec.json.decode(await request.read(), type=view.Question)
+            wanted = msgspec.json.decode(await request.read(), type=view.Request)
         except (ValueError, RecursionError) as error:
             raise web.HTTPBadRequest(text=str(error)) from None
-        return _json(view.answer(sky, question, run, time.time()))
+        return _json(view.answer(sky, wanted, run, time.time()))
 
     async def search(request: web.Request) -> web.Response:
-        found = sky.search(request.query.get("q", ""))
-        return _json(
-            [{"id": f.icao24, "callsign": f.callsign, "lat": f.lat, "lon": f.lon, "alt": f.alt_m} for f in found]
-        )
+        return _json(sky.search(request.query.get("q", "")))
 
     async def tile(request: web.Request) -> web.Response:
         zoom, x, y = (int(request.match_info[name]) for name in "zxy")

@@ -19,7 +19,7 @@ from geoatf_stream.listening import listening
 from geoatf_stream.map.app import LOOPBACK, build_app
 from geoatf_stream.map.sky import Sky
 
-_BACKLOG = 5000  # records a partition: a new map begins this far back, and one that falls further behind skips
+_BACKLOG = 5000  # a new map starts this many records before the end of each partition, and never lags more
 _RECENT_S = 300
 _ROUND_S, _RETRY_S = 0.1, 2.0
 
@@ -38,10 +38,8 @@ async def _follow(kafka: Kafka, topic: str, take: Callable[[Sequence[ConsumerRec
                             consumer.seek(tp, first)
                     batches = (await consumer.getmany(timeout_ms=1000)).values()
                     records = (record for batch in batches for record in batch)
-                    take(
-                        [r for r in records if r.timestamp > began_ms or r.offset >= ends[r.topic, r.partition]],
-                        time.time(),
-                    )
+                    recent = [r for r in records if r.timestamp > began_ms or r.offset >= ends[r.topic, r.partition]]
+                    take(recent, time.time())
                     await asyncio.sleep(_ROUND_S)
         except (KafkaError, GeoATFError) as error:
             log.warning("the map lost Kafka, and will try again", topic=topic, cause=str(error))
@@ -53,9 +51,8 @@ async def keep_up(sky: Sky, kafka: Kafka) -> None:
     dropped: Counter[str] = Counter()
 
     def forecasts(records: Sequence[ConsumerRecord], at: float) -> None:
-        for forecast in sorted(
-            filter(None, (decode_forecast(r.value, dropped) for r in records)), key=lambda f: f.time
-        ):
+        decoded = filter(None, (decode_forecast(record.value, dropped) for record in records))
+        for forecast in sorted(decoded, key=lambda forecast: forecast.time):
             sky.add(forecast, at)
 
     def alerts(records: Sequence[ConsumerRecord], at: float) -> None:

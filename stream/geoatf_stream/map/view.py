@@ -1,32 +1,23 @@
-"""Answers a page's question: what is in my view that I do not have yet?
+"""Answers a page's request for what is in its view and new to it.
 
 The page sends back the cursor of its last answer, so the server keeps nothing for it and a slow one costs nothing.
 """
 
 import heapq
 import zlib
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from geoatf import geodesy
-from geoatf.messages import Alert, Forecast
+from geoatf.messages import Forecast
+from geoatf.reports import Box
 from geoatf_stream.map.sky import Aircraft, Sky
 
 MOST_IN_VIEW = 6000
 MOST_DETAILED = 1200  # with more in view, no trails are sent, and only the next point or two of each path
 MOST_ALERTS = 40
-
-
-class Box(NamedTuple):
-    west: float
-    south: float
-    east: float  # past 180 where the box crosses the date line
-    north: float
-
-    def holds(self, place: Forecast | Alert) -> bool:
-        return self.south <= place.lat <= self.north and (place.lon - self.west) % 360 <= self.east - self.west
 
 
 class Cursor(msgspec.Struct):
@@ -36,7 +27,7 @@ class Cursor(msgspec.Struct):
     detailed: bool
 
 
-class Question(msgspec.Struct):
+class Request(msgspec.Struct):
     box: Box
     cursor: Cursor | None = None
     selected: str | None = None
@@ -78,31 +69,32 @@ def _home(sky: Sky) -> Box | None:
     return Box(*np.quantile([lon, lat], share, axis=1).ravel().tolist())
 
 
-def answer(sky: Sky, question: Question, run: str, at: float) -> dict[str, Any]:
-    in_view = {key: each for key, each in sky.aircraft.items() if question.box.holds(each.forecast)}
+def answer(sky: Sky, request: Request, run: str, at: float) -> dict[str, Any]:
+    box = request.box
+    in_view = {key: each for key, each in sky.aircraft.items() if box.holds(each.forecast.lat, each.forecast.lon)}
     count, detailed = len(in_view), len(in_view) <= MOST_DETAILED
-    if count > MOST_IN_VIEW:  # an even sample, and the same one each time
+    if count > MOST_IN_VIEW:  # sample by a hash of the address, so that the same aircraft stay on the map
         share = 2**32 * MOST_IN_VIEW // count
         in_view = {key: each for key, each in in_view.items() if zlib.crc32(key.encode()) < share}
     now_s = sky.clock.now_s(at)
     alerts = heapq.nsmallest(
         MOST_ALERTS,
         (alert for alert, _ in sky.alerts.values()),
-        key=lambda alert: (not question.box.holds(alert), max(alert.loss_time, now_s), alert.id),
+        key=lambda alert: (not box.holds(alert.lat, alert.lon), max(alert.loss_time, now_s), alert.id),
     )
-    named = [question.selected or "", *(key for alert in alerts for key in alert.aircraft)]
+    named = [request.selected or "", *(key for alert in alerts for key in alert.aircraft)]
     changed = {key: _summary(sky.aircraft[key], True) for key in named if key in sky.aircraft}
-    had, unchanged = question.cursor, []
+    had, unchanged = request.cursor, []
     if had and (had.run, had.detailed) != (run, detailed):
-        had = None
+        had = None  # the server has restarted, or the page holds too little of each aircraft
     for key, each in in_view.items():
-        if had and each.revision <= had.revision and had.box.holds(each.forecast):
+        if had and each.revision <= had.revision and had.box.holds(each.forecast.lat, each.forecast.lon):
             unchanged.append(key)
         elif key not in changed:
             changed[key] = _summary(each, detailed)
-    selected = sky.aircraft.get(question.selected or "")
+    selected = sky.aircraft.get(request.selected or "")
     return {
-        "cursor": Cursor(run, sky.revision, question.box, detailed),
+        "cursor": Cursor(run, sky.revision, box, detailed),
         "time": now_s,
         "speed": 0 if sky.clock.is_paused(at) else sky.clock.speed,
         "total": len(sky.aircraft),
@@ -112,5 +104,5 @@ def answer(sky: Sky, question: Question, run: str, at: float) -> dict[str, Any]:
         "alerts": alerts,
         "alertTotal": len(sky.alerts),
         "selected": selected and _detail(selected.forecast),
-        "home": _home(sky) if question.home else None,
+        "home": _home(sky) if request.home else None,
     }

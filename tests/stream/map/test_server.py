@@ -69,7 +69,7 @@ def test_tiles_show_coasts_and_airports_where_there_are_some():
     assert fetch("tiles/2/4/0.svg")[0] == 404
 
 
-def test_a_bad_question_and_a_foreign_host_name_are_refused():
+def test_a_bad_request_and_a_foreign_host_name_are_refused():
     assert fetch("api/view", "POST", json={"box": "all"})[0] == 400
     assert fetch("api/settings", headers={"Host": "example.org"})[0] == 403
 

@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 
 from geoatf.conflicts.monitor import Monitor
+from geoatf.reports import Box
 from geoatf_stream.map import view
 from geoatf_stream.map.sky import Sky
-from geoatf_stream.map.view import Box, Question, answer
+from geoatf_stream.map.view import Request, answer
 from tests.support.flights import BYSTANDER, EAST, T0, WEST, in_order
 
 WORLD = Box(-180, -90, 180, 90)
@@ -19,7 +20,7 @@ def sky_of(forecasts, speed=1):
 
 
 def ask(sky, box, run="run", **more):
-    reply = answer(sky, Question(box, **more), run, at=0)
+    reply = answer(sky, Request(box, **more), run, at=0)
     return [each["id"] for each in reply["changed"]], reply["unchanged"], reply
 
 

@@ -1,4 +1,4 @@
-// Sets the map up, and asks the server for what is in view. The next question waits for the last answer.
+// Sets the map up, and asks the server for what is in view. The next request waits for the last answer.
 
 import { clamp } from "./format.js";
 import { $, showAlerts, showClock, showDetail, showLegend, showResults, showStatus } from "./panels.js";
@@ -59,8 +59,8 @@ async function keepAsking() {
       // The margin brings in aircraft whose paths reach into the view.
       const view = map.getBounds().pad(0.1);
       const box = [view.getWest() - 0.5, view.getSouth() - 0.5, view.getEast() + 0.5, view.getNorth() + 0.5];
-      const question = { box, cursor, selected: traffic.selected, home: !framed };
-      const answer = await get("api/view", { method: "POST", body: JSON.stringify(question) });
+      const request = { box, cursor, selected: traffic.selected, home: !framed };
+      const answer = await get("api/view", { method: "POST", body: JSON.stringify(request) });
       if (lost) background.redraw(); // tiles may have failed too
       [cursor, lost] = [answer.cursor, false];
       traffic.take(answer);
@@ -84,11 +84,11 @@ async function keepAsking() {
   }
 }
 
-function choose({ id, lat, lon }) {
+function choose({ icao24, lat, lon }) {
   $("search").value = "";
   showResults(null);
   map.setView([lat, lon], Math.max(map.getZoom(), 9));
-  select(id);
+  select(icao24);
 }
 
 async function search() {

@@ -88,7 +88,7 @@ export function showDetail(traffic) {
 
 export function showResults(found, choose) {
   const rows = (found ?? []).map((aircraft) => {
-    const row = node("button", node("b", nameOf(aircraft)), node("small", `${aircraft.id} · ${altitudeText(aircraft.alt)}`));
+    const row = node("button", node("b", aircraft.callsign ?? aircraft.icao24), node("small", `${aircraft.icao24} · ${altitudeText(aircraft.alt_m)}`));
     row.onclick = () => choose(aircraft);
     return row;
   });
