@@ -8,7 +8,7 @@ from geoatf_lab.study import published, statistics
 from geoatf_lab.study.flights import Phase, flight_means
 from geoatf_lab.study.run import Results, Scores
 from geoatf_lab.study.systems import FLOW, GEOATF, RECKONING, TRAINED
-from geoatf_lab.study.table import Table
+from geoatf_lab.tables import Table
 
 _BY_HORIZON = {f"{STEP_S * h} s": ".3f" for h in HORIZONS}
 _SAMPLING_HORIZONS_S = (30, 60, 120, 180, 240)

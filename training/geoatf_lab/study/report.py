@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from geoatf_lab.study import error_tables, figures, setup_tables
 from geoatf_lab.study.run import Results
-from geoatf_lab.study.table import Table
+from geoatf_lab.tables import Table, markdown
 
 _FLIGHT = (
     "## One whole flight (Figure 4)\n\nThe test flight that has the most of its scarcest phase. Errors are means over "
@@ -25,7 +25,7 @@ def write(results: Results, home: Path) -> Path:
         table.save(home / "csv")
         text = f"## {table.title}\n\n{table.note}"
         if table.rows:
-            text += f" ([CSV](csv/{table.name}.csv))" + (f"\n\n{table.markdown()}" if shown else "")
+            text += f" ([CSV](csv/{table.name}.csv))" + (f"\n\n{markdown(table.columns, table.rows)}" if shown else "")
         return text
 
     def picture(draw: Callable[[Figure, Results], None], size_in: tuple[float, float] = (11, 5)) -> str:

@@ -7,7 +7,7 @@ from geoatf_lab.data.recordings import Part
 from geoatf_lab.study import published, resources
 from geoatf_lab.study.flights import UNSEEN_M
 from geoatf_lab.study.run import Results
-from geoatf_lab.study.table import Table
+from geoatf_lab.tables import Table
 
 _MOST_ROUTES = 20
 
