@@ -1,12 +1,12 @@
 """The wire formats of the topics that GeoATF writes, each with its decoder. `adsb.raw` is read by `ingest`."""
 
 from collections import Counter
-from typing import Annotated, Literal, NewType
+from typing import Annotated, Literal, NewType, TypeVar
 
 import msgspec
 import numpy as np
 
-from geoatf.reports import address_of
+from geoatf.reports import address_of, is_time
 from geoatf.rows import Rows, as_rows
 from geoatf.units import STEPS
 
@@ -65,10 +65,19 @@ class Forecast(msgspec.Struct, gc=False, omit_defaults=True):
     position_source: Literal["adsb", "mlat", "tisb"] = "adsb"
 
 
+class Position(msgspec.Struct, gc=False):
+    """Altitude is pressure altitude."""
+
+    lat: float
+    lon: float
+    alt_m: float
+
+
 class Alert(msgspec.Struct, gc=False, omit_defaults=True):
-    """Two aircraft that are forecast to lose separation. `id` stays the same from `new` to `end`.
+    """Two aircraft that are forecast to come too close. `id` stays the same from `new` to `end`.
 
     `time` is the newer of the two anchors. `horizontal_m` to `alt_m` describe the closest point.
+    `callsigns` and `positions` are in the order of `aircraft`, and the positions are those at `time`.
     """
 
     v: int
@@ -86,6 +95,49 @@ class Alert(msgspec.Struct, gc=False, omit_defaults=True):
     alt_m: float
     probability: float | None
     reason: Literal["clear", "lost"] | None = None
+    # Records of earlier releases lack these.
+    severity: Literal["collision", "separation"] = "separation"
+    callsigns: tuple[str | None, str | None] | None = None
+    positions: tuple[Position, Position] | None = None
+
+
+class ZoneEvent(msgspec.Struct, gc=False, omit_defaults=True):
+    """An aircraft that is forecast to enter a zone, or is in it. `id` stays the same from `new` to `end`.
+
+    `time`, `lat`, `lon` and `alt_m` are the aircraft's anchor.
+    """
+
+    v: int
+    id: str
+    state: Literal["new", "update", "end"]
+    time: float
+    zone: str
+    icao24: str
+    callsign: str | None
+    status: Literal["approaching", "inside"]
+    entry_time: float
+    probability: float
+    lat: float
+    lon: float
+    alt_m: float
+    reason: Literal["left", "turned_away", "lost"] | None = None
+
+
+class Heartbeat(msgspec.Struct, gc=False, omit_defaults=True):
+    """Whether the alert service is checking. If no newer one comes within `valid_s`, nobody is.
+
+    `time` is its host's clock, and `instance` changes at each start. `idle` means that no forecasts are arriving.
+    """
+
+    v: int
+    instance: str
+    time: float
+    valid_s: float
+    state: Literal["starting", "checking", "behind", "idle", "stopped"]
+    lag_s: float
+    open: int  # alerts
+    only: list[str] = []  # if there are any, a pair with none of these addresses is not checked
+    zones: int = 0  # how many are watched
 
 
 class Rejected(msgspec.Struct):
@@ -101,7 +153,9 @@ class Rejected(msgspec.Struct):
     value: bytes
 
 
-_FORECAST_DECODER, _ALERT_DECODER = msgspec.json.Decoder(Forecast), msgspec.json.Decoder(Alert)
+Message = TypeVar("Message", Alert, ZoneEvent, Heartbeat)
+
+_FORECAST_DECODER = msgspec.json.Decoder(Forecast)
 
 
 def decode_forecast(message: bytes | None, dropped: Counter[str]) -> Forecast | None:
@@ -120,13 +174,27 @@ def decode_forecast(message: bytes | None, dropped: Counter[str]) -> Forecast | 
     return None
 
 
-def decode_alert(message: bytes | None) -> Alert | None:
-    """An alert from its JSON, or None if it is not one."""
+def _decode(message: bytes | None, kind: type[Message]) -> Message | None:
     try:
-        alert = _ALERT_DECODER.decode(message or b"")
+        decoded = msgspec.json.decode(message or b"", type=kind)
     except (ValueError, RecursionError):
         return None
-    return alert if alert.v == 1 and alert.aircraft[0] != alert.aircraft[1] else None
+    return decoded if decoded.v == 1 and is_time(np.array(decoded.time)) else None
+
+
+def decode_alert(message: bytes | None) -> Alert | None:
+    """An alert from its JSON, or None if it is not one."""
+    alert = _decode(message, Alert)
+    return alert if alert and 0 <= address_of(alert.aircraft[0]) < address_of(alert.aircraft[1]) else None
+
+
+def decode_zone_event(message: bytes | None) -> ZoneEvent | None:
+    event = _decode(message, ZoneEvent)
+    return event if event and address_of(event.icao24) >= 0 else None
+
+
+def decode_heartbeat(message: bytes | None) -> Heartbeat | None:
+    return _decode(message, Heartbeat)
 
 
 # One anchor of one track, as flow memory takes it. A record on `adsb.tracks` is a header and then these.
