@@ -1,11 +1,13 @@
 """Great circles and WGS-84, for NumPy arrays and torch tensors alike.
 
 A point is `[..., (lat, lon, alt_m)]` in float64. An offset is `[..., (east_m, north_m, up_m)]`
-in the azimuthal equidistant chart around an anchor point.
+in the azimuthal equidistant chart around an anchor point. pyproj converts NumPy points to ECEF. The chart is
+written here, since training differentiates it and pyproj's general geodesics take 2.5 times as long.
 """
 
 import math
 import sys
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,13 +21,14 @@ _WGS84_E2 = 6.69437999014e-3
 _TINY_RAD2 = 1e-24
 
 
-def _library(array: Any) -> Any:
+def library(array: Any) -> Any:
+    """NumPy or torch, whichever the array is of."""
     return np if isinstance(array, np.ndarray) else sys.modules["torch"]
 
 
 def to_chart(anchor: Array, points: Array) -> Array:
     """Offsets of points from an anchor: great-circle distance, split by the initial bearing."""
-    xp = _library(points)
+    xp = library(points)
     lat0, lat = xp.deg2rad(anchor[..., 0]), xp.deg2rad(points[..., 0])
     dlon = xp.deg2rad(points[..., 1] - anchor[..., 1])
     sin0, cos0, sin, cos = xp.sin(lat0), xp.cos(lat0), xp.sin(lat), xp.cos(lat)
@@ -39,7 +42,7 @@ def to_chart(anchor: Array, points: Array) -> Array:
 
 def from_chart(anchor: Array, offsets: Array) -> Array:
     """The inverse of `to_chart`: great-circle forward navigation. Longitudes lie within +-180."""
-    xp = _library(offsets)
+    xp = library(offsets)
     lat0 = xp.deg2rad(anchor[..., 0])
     sin0, cos0 = xp.sin(lat0), xp.cos(lat0)
     east, north = offsets[..., 0] / RADIUS_M, offsets[..., 1] / RADIUS_M
@@ -53,9 +56,18 @@ def from_chart(anchor: Array, offsets: Array) -> Array:
     return points
 
 
+@cache
+def _ecef_transformer() -> Any:
+    from pyproj import Transformer  # 30 ms and 20 MB, which a forecast does not need
+
+    return Transformer.from_pipeline("+proj=cart +ellps=WGS84")
+
+
 def to_ecef(points: Array) -> Array:
     """Earth-centred, Earth-fixed metres on the WGS-84 ellipsoid."""
-    xp = _library(points)
+    xp = library(points)
+    if xp is np:
+        return xp.stack(_ecef_transformer().transform(points[..., 1], points[..., 0], points[..., 2]), -1)  # type: ignore[no-any-return]
     lat, lon, alt_m = xp.deg2rad(points[..., 0]), xp.deg2rad(points[..., 1]), points[..., 2]
     sin = xp.sin(lat)
     normal_m = _WGS84_AXIS_M / xp.sqrt(1 - _WGS84_E2 * sin**2)
@@ -73,7 +85,7 @@ def sphere_xyz_m(lat: float, lon: float) -> tuple[float, float, float]:
 
 def turn(offsets: Array, angle_rad: Array) -> Array:
     """Offsets in axes turned clockwise by an angle. For a course: (east, north, up) to (right, ahead, up)."""
-    xp = _library(offsets)
+    xp = library(offsets)
     sin, cos = xp.sin(angle_rad), xp.cos(angle_rad)
     east, north = offsets[..., 0], offsets[..., 1]
     turned: Array = xp.stack([east * cos - north * sin, east * sin + north * cos, offsets[..., 2]], -1)

@@ -1,42 +1,48 @@
-"""Scores forecasts against what the aircraft then did, beside dead reckoning from the same anchors."""
+"""Scores forecasts while serving, against what the aircraft then did and beside dead reckoning.
+
+One forecast of each aircraft is kept. Four minutes later, the aircraft's trail holds the truth for it: the forecast
+is scored, and the newest takes its place. So about one forecast in sixteen is scored.
+"""
+
+import math
+from collections import OrderedDict
 
 import numpy as np
 
 from geoatf import geodesy
 from geoatf.forecasts import Forecasts
-from geoatf.tracking.trails import POINT, TRAIL_SAMPLES, Column, Trails
-from geoatf.units import AHEAD_S, Floats
+from geoatf.scoring.errors import axis_errors_m
+from geoatf.scoring.truth import interpolate
+from geoatf.tracking.trails import POINT, Column, Trails
+from geoatf.units import AHEAD_S, STEPS, Floats, Ints
 
-_STEPS = np.array([0, 3, 7, 15])
-HORIZONS_S = AHEAD_S[_STEPS]
+_SCORED_STEPS = [0, 3, 7, 15]
+HORIZONS_S = AHEAD_S[_SCORED_STEPS]
 SOURCES = ("model", "dead_reckoning")
 ERROR_AXES = ("horizontal", "vertical")
 BOUND_AXES = ("along", "cross", "vertical")
 
-_SLACK_S = 2.0  # the truth is run on this far beyond a trail's ends
-_LONGEST_GAP_S = 31.0
-_OVERDUE_S = 600.0
-_PROMISE = np.dtype(
+_LONGEST_SPAN_S = 1000.0  # from a forecast to the trail that scores it
+_KEPT = np.dtype(
     [
         ("time_s", "f8"),
         ("anchor", "f8", 3),
         ("velocity", "f4", 3),
-        ("point", "f8", (len(_STEPS), 3)),
-        ("before", "f8", (len(_STEPS), 3)),  # the point one step earlier, which gives the along-track axis
-        ("bound90", "f4", (len(_STEPS), 3)),
+        ("path_m", "f4", (STEPS, 3)),  # offsets from the anchor
+        ("bound90_m", "f4", (len(HORIZONS_S), 3)),
     ]
 )
 
 
 class Scorecard:
-    """Running totals by horizon. Each aircraft has one forecast open at a time, so one in sixteen is scored."""
+    """Running totals by horizon. It keeps the last `capacity` forecasts that it chose, whatever their times."""
 
-    def __init__(self) -> None:
+    def __init__(self, capacity: int = 65_536) -> None:
         self.scored = self.bounded = 0
-        self.error_m = np.zeros((len(SOURCES), len(ERROR_AXES), len(_STEPS)))
-        self.inside = np.zeros((len(BOUND_AXES), len(_STEPS)), np.int64)
-        self._open: dict[int, tuple[float, bytes]] = {}
-        self._sweep_at = 0
+        self.error_m = np.zeros((len(SOURCES), len(ERROR_AXES), len(HORIZONS_S)))
+        self.inside = np.zeros((len(BOUND_AXES), len(HORIZONS_S)), np.int64)
+        self._kept, self._kept_count = np.zeros(capacity, _KEPT), 0  # forecast number n is in row n % capacity
+        self._waiting: OrderedDict[int, tuple[float, int]] = OrderedDict()  # by address: its time and number
 
     @property
     def ratio(self) -> float | None:
@@ -46,59 +52,55 @@ class Scorecard:
 
     def update(self, trails: Trails, forecasts: Forecasts) -> None:
         """Takes trails and what `Forecaster.predict` made of them."""
-        opened: dict[int, int] = {}
-        rows, promises = [], []
-        for row, (address, time_s) in enumerate(
-            zip(forecasts.address.tolist(), forecasts.time_s.tolist(), strict=True)
-        ):
-            if (held := self._open.get(address)) and 0 <= time_s - held[0] < HORIZONS_S[-1] - _SLACK_S:
-                continue
-            if held:
-                rows.append(row)
-                promises.append(held[1] or _promises(forecasts, [opened[address]])[0])
-            self._open[address], opened[address] = (time_s, b""), row
-        if opened:
-            for address, promise in zip(opened, _promises(forecasts, list(opened.values())), strict=True):
-                self._open[address] = self._open[address][0], promise
-        if rows:
-            samples = trails["samples"][np.flatnonzero(trails["ready"])[rows]]
-            self._score(np.frombuffer(b"".join(promises), _PROMISE), samples)
-        if len(self._open) > self._sweep_at and len(forecasts):
-            now_s = float(np.median(forecasts.time_s))
-            self._open = {key: held for key, held in self._open.items() if abs(now_s - held[0]) < _OVERDUE_S}
-            self._sweep_at = 2 * len(self._open)
+        chosen: list[int] = []
+        replaced: list[int] = []  # the number of the forecast that each chosen one replaces, or -1
+        times_s = forecasts.time_s.tolist()
+        for row, address in enumerate(forecasts.address.tolist()):
+            made_s, number = self._waiting.get(address, (-math.inf, -1))
+            if not 0 <= times_s[row] - made_s < AHEAD_S[-1]:
+                self._waiting[address] = times_s[row], self._kept_count + len(chosen)
+                self._waiting.move_to_end(address)
+                chosen.append(row)
+                replaced.append(number)
+        if not chosen:
+            return
+        rows, numbers, capacity = np.array(chosen), np.array(replaced), len(self._kept)
+        self._keep(forecasts, rows)
+        if (due := numbers >= max(self._kept_count - capacity, 0)).any():
+            trail_rows = np.flatnonzero(trails["ready"])[rows[due]]
+            self._score(self._kept[numbers[due] % capacity], trails["samples"][trail_rows])
+        while len(self._waiting) > capacity:
+            self._waiting.popitem(last=False)
 
-    def _score(self, promises: np.ndarray, samples: Floats) -> None:
-        since_s = samples[..., Column.TIME_S] - promises["time_s"][:, None]
-        seen = (since_s[:, 0] <= HORIZONS_S[0] + _SLACK_S) & (since_s[:, -1] >= HORIZONS_S[-1] - _SLACK_S)
-        seen &= np.diff(since_s).max(1) <= _LONGEST_GAP_S
-        promises, samples, since_s = promises[seen], samples[seen], since_s[seen]
-        anchor = promises["anchor"][:, None]
-        flown_m = geodesy.to_chart(anchor, samples[..., POINT])
-        leg = np.clip((since_s[:, None] <= HORIZONS_S[:, None]).sum(2) - 1, 0, TRAIL_SAMPLES - 2)
-        row = np.arange(len(promises))[:, None]
-        share = (HORIZONS_S - since_s[row, leg]) / (since_s[row, leg + 1] - since_s[row, leg])
-        truth_m = flown_m[row, leg] + (flown_m[row, leg + 1] - flown_m[row, leg]) * share[..., None]
+    def _keep(self, forecasts: Forecasts, rows: Ints) -> None:
+        kept = np.empty(len(rows), _KEPT)
+        kept["time_s"], kept["anchor"] = forecasts.time_s[rows], forecasts.anchor[rows]
+        kept["path_m"] = geodesy.to_chart(forecasts.anchor[rows, None], forecasts.path[rows])
+        kept["velocity"], kept["bound90_m"] = forecasts.velocity[rows], forecasts.bound90[rows][:, _SCORED_STEPS]
+        self._kept[(self._kept_count + np.arange(len(rows))) % len(self._kept)] = kept
+        self._kept_count += len(rows)
 
-        speed_mps, track_deg, up_mps = promises["velocity"].T
-        track_rad = np.deg2rad(track_deg)
-        velocity_mps = np.stack([speed_mps * np.sin(track_rad), speed_mps * np.cos(track_rad), up_mps], -1)
-        point_m = geodesy.to_chart(anchor, promises["point"])
-        miss_m = truth_m - np.stack([point_m, velocity_mps[:, None] * HORIZONS_S[:, None]])
+    def _score(self, kept: np.ndarray, samples: Floats) -> None:
+        truth_m, known = _truth_m(kept, samples)
+        kept, truth_m = kept[known], truth_m[known]
+        speed_mps, track_deg, up_mps = kept["velocity"].T
+        velocity_mps = geodesy.turn(np.stack([0 * speed_mps, speed_mps, up_mps], -1), -np.deg2rad(track_deg))
+        miss_m = (truth_m - np.stack([kept["path_m"], velocity_mps[:, None] * AHEAD_S[:, None]]))[:, :, _SCORED_STEPS]
         self.error_m += np.stack([np.hypot(miss_m[..., 0], miss_m[..., 1]), np.abs(miss_m[..., 2])], 1).sum(2)
-        self.scored += len(promises)
-
-        step_m = point_m - geodesy.to_chart(anchor, promises["before"])
-        along_cross_up_m = geodesy.turn(miss_m[0], np.arctan2(step_m[..., 0], step_m[..., 1]))[..., [1, 0, 2]]
-        self.inside += (np.abs(along_cross_up_m) <= promises["bound90"]).sum(0).T
-        self.bounded += int(np.isfinite(promises["bound90"][:, 0, 0]).sum())
+        self.scored += len(kept)
+        self.inside += (axis_errors_m(kept["path_m"], truth_m)[:, _SCORED_STEPS] <= kept["bound90_m"]).sum(0).T
+        self.bounded += int(np.isfinite(kept["bound90_m"][:, 0, 0]).sum())
 
 
-def _promises(forecasts: Forecasts, rows: list[int]) -> list[bytes]:
-    points = np.concatenate([forecasts.anchor[rows, None], forecasts.path[rows]], 1)
-    promises = np.empty(len(rows), _PROMISE)
-    promises["time_s"], promises["anchor"] = forecasts.time_s[rows], points[:, 0]
-    promises["point"], promises["before"] = points[:, _STEPS + 1], points[:, _STEPS]
-    promises["velocity"], promises["bound90"] = forecasts.velocity[rows], forecasts.bound90[rows][:, _STEPS]
-    packed: list[bytes] = promises.view(f"V{_PROMISE.itemsize}").tolist()
-    return packed
+def _truth_m(kept: np.ndarray, samples: Floats) -> tuple[Floats, np.ndarray]:
+    """Where each aircraft flew, as offsets from its forecast's anchor, and whether its trail shows all of that."""
+    since_s = samples[..., Column.TIME_S] - kept["time_s"][:, None]
+    later = (since_s > 0) & (since_s < _LONGEST_SPAN_S)
+    # Each trail begins at the anchor, which also stands in for the samples that are not later than it.
+    fix_times_s = np.maximum.accumulate(np.pad(np.where(later, since_s, 0), ((0, 0), (1, 0))), 1)
+    fixes_m = np.where(later[..., None], geodesy.to_chart(kept["anchor"][:, None], samples[..., POINT]), 0)
+    fixes_m = np.pad(fixes_m, ((0, 0), (1, 0), (0, 0)))
+    # One call serves all the trails, if each is moved to a stretch of time of its own.
+    starts_s = 2 * _LONGEST_SPAN_S * np.arange(len(kept))[:, None]
+    truth_m, known = interpolate(starts_s + AHEAD_S, (starts_s + fix_times_s).ravel(), fixes_m.reshape(-1, 3))
+    return truth_m, known.all(1) & later[:, -1]

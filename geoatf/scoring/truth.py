@@ -26,16 +26,26 @@ class Truth:
     left_s: Floats  # [n]: until it ends
 
 
-def _at(times_s: Floats, fix_times_s: Floats, fixes: Floats) -> Floats:
-    lon = np.unwrap(fixes[:, 1], period=360)
-    return np.stack([np.interp(times_s, fix_times_s, column) for column in (fixes[:, 0], lon, fixes[:, 2])], -1)
+def interpolate(times_s: Floats, fix_times_s: Floats, fixes: Floats) -> tuple[Floats, Mask]:
+    """The values `[fixes, columns]` at other times, and where those lie between two fixes that are close enough."""
+    values = np.stack([np.interp(times_s, fix_times_s, column) for column in fixes.T], -1)
+    gaps_s = np.r_[np.inf, np.diff(fix_times_s), np.inf]
+    return values, gaps_s[fix_times_s.searchsorted(times_s)] <= _LONGEST_GAP_S
+
+
+def points_at(times_s: Floats, fix_times_s: Floats, fixes: Floats) -> tuple[Floats, Mask]:
+    """`interpolate` for (lat, lon, alt_m), which may cross the date line."""
+    unwrapped = np.c_[fixes[:, 0], np.unwrap(fixes[:, 1], period=360), fixes[:, 2]]
+    points, known = interpolate(times_s, fix_times_s, unwrapped)
+    points[..., 1] -= 360 * np.round(points[..., 1] / 360)
+    return points, known
 
 
 def _fixes(times_s: Floats, anchors: Floats, states: Reports) -> tuple[Floats, Floats]:
     """The anchors, and the state vectors between them that are not wild. Frames are only decoded at anchors."""
     state_times_s = states["time_ms"] / 1000
     points = np.stack([states["lat"], states["lon"], states["alt_m"]], -1)
-    east_m, north_m, up_m = geodesy.to_chart(_at(state_times_s, times_s, anchors), points).T
+    east_m, north_m, up_m = geodesy.to_chart(points_at(state_times_s, times_s, anchors)[0], points).T
     sound = (np.hypot(east_m, north_m) < _OFF_LINE_M) & (np.abs(up_m) < _OFF_LEVEL_M)
     fix_times_s, first = np.unique(np.r_[times_s, state_times_s[sound]], return_index=True)
     return fix_times_s, np.r_[anchors, points[sound]][first]
@@ -63,11 +73,9 @@ def follow(trails: Trails, reports: Reports, ahead_s: Floats = AHEAD_S) -> Truth
         span = slice(*own["time_ms"].searchsorted(linked["time_ms"][rows[[0, -1]]]))
         fix_times_s, fixes = _fixes(times_s, anchors, own[span])
         later_s = times_s[:, None] + ahead_s
-        after = fix_times_s.searchsorted(later_s)
-        truth.points[rows] = _at(later_s, fix_times_s, fixes)
-        truth.known[rows] = np.r_[np.inf, np.diff(fix_times_s), np.inf][after] <= _LONGEST_GAP_S
+        truth.points[rows], truth.known[rows] = points_at(later_s, fix_times_s, fixes)
         height_m = anchors[-1, 2] - ground.field_alt_m(anchors[-1:])[0]
         if height_m < _LANDED_HEIGHT_M and anchors[-8:, 2].max() - anchors[-1, 2] > _LANDED_DESCENT_M:
-            truth.landed[rows] = after == len(fix_times_s)
+            truth.landed[rows] = later_s > fix_times_s[-1]
         truth.age_s[rows], truth.left_s[rows] = times_s - times_s[0], times_s[-1] - times_s
     return truth

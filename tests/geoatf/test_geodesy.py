@@ -28,10 +28,11 @@ def test_the_chart_and_its_inverse_agree_with_pyproj(scene, array):
     np.testing.assert_allclose(geodesy.from_chart(array(anchor), array(offsets_m)), points, atol=1e-7)
 
 
-def test_ecef_agrees_with_pyproj(scene):
+@pytest.mark.parametrize("array", [np.asarray, torch.from_numpy], ids=["numpy", "torch"])
+def test_ecef_agrees_with_pyproj(scene, array):
     points = scene[1]
     expected = np.stack(Transformer.from_crs("EPSG:4979", "EPSG:4978").transform(*points.T), -1)
-    np.testing.assert_allclose(geodesy.to_ecef(points), expected, atol=1e-3)
+    np.testing.assert_allclose(geodesy.to_ecef(array(points)), expected, atol=1e-3)
 
 
 def test_the_gradient_at_the_anchor_itself_is_finite():

@@ -30,8 +30,8 @@ def flight(time_s, turn_deg_per_s=0.0, address=0xF001):
     )
 
 
-def score(reports, change=lambda forecasts: forecasts, pieces=7):
-    forecaster, card = Forecaster("dead-reckoning"), Scorecard()
+def score(reports, change=lambda forecasts: forecasts, pieces=7, **options):
+    forecaster, card = Forecaster("dead-reckoning"), Scorecard(**options)
     for batch in np.array_split(reports, pieces):
         trails = forecaster.track(batch)
         card.update(trails, change(forecaster.predict(trails)))
@@ -68,6 +68,12 @@ def test_a_forecast_is_not_scored_across_a_gap_or_a_jump_in_time():
     assert score(flight(np.r_[9000:9200.0, 0:200.0])).scored == 0
 
 
+def test_another_aircrafts_clock_changes_no_score():
+    own, others = flight(np.arange(1500.0), 0.3), [flight(np.arange(100.0) + 1e6, address=n) for n in range(9)]
+    card = score(np.concatenate([own[:400], *others, own[400:]]), pieces=50)
+    assert card.error_m == pytest.approx(score(own).error_m)
+
+
 def test_aircraft_that_left_are_forgotten():
     visits = [flight(1000 * number + np.arange(0, 60.0, 5), address=number) for number in range(200)]
-    assert 0 < len(score(np.concatenate(visits), pieces=200)._open) < 5
+    assert len(score(np.concatenate(visits), pieces=200, capacity=5)._waiting) == 5

@@ -4,17 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from geoatf import geodesy
 from geoatf.forecaster import Forecaster
 from geoatf.reports import Kind
 from geoatf.scoring import truth
+from geoatf.scoring.errors import axis_errors_m, distance_m
 from geoatf.tracking.windows import resample
 from geoatf.units import STEP_S, STEPS, Floats, Mask
 from geoatf_lab.data import recordings
 from geoatf_lab.data.recordings import Part, Recording
-from geoatf_lab.train.flow_recipe import axis_errors_m
 
 HORIZONS = (1, 4, 8, 16)
 AXES = ("along_m", "cross_m", "alt_m")
@@ -64,20 +63,14 @@ def evaluate(forecaster: Forecaster, recording: Recording, part: Part | None, se
     """Figures for the middle of flights, where the paper scores, and for their first and last four minutes."""
     trails = forecaster.track(recording.reports)
     future = truth.follow(trails, recording.reports)
+    ready, forecasts = trails["ready"], forecaster.predict(trails)
+    known = future.known[ready]
     if part is not None:
-        trails["ready"] &= recordings.flights(recording, seed)[1][trails["row"]] == part
-    ready = trails["ready"]
-    forecasts = forecaster.predict(trails)
+        known &= (recordings.flights(recording, seed)[1][trails["row"][ready]] == part)[:, None]
     anchor, points = forecasts.anchor[:, None], future.points[ready]
-    reckoned = geodesy.from_chart(anchor, resample(trails.compress(ready)).dead_reckoning_m())
-    both = np.stack([forecasts.path, reckoned])
-    errors = Errors(
-        distance_m=np.linalg.norm(geodesy.to_ecef(both) - geodesy.to_ecef(points), axis=-1),
-        alt_m=np.abs(both - points)[..., 2],
-        by_axis_m=axis_errors_m(*(torch.from_numpy(geodesy.to_chart(anchor, x)) for x in (both[0], points))).numpy(),
-        bound90_m=forecasts.bound90,
-        known=future.known[ready],
-    )
+    both = np.stack([forecasts.path, geodesy.from_chart(anchor, resample(trails.compress(ready)).dead_reckoning_m())])
+    by_axis_m = axis_errors_m(geodesy.to_chart(anchor, forecasts.path), geodesy.to_chart(anchor, points))
+    errors = Errors(distance_m(both, points), np.abs(both - points)[..., 2], by_axis_m, forecasts.bound90, known)
     young, ending = future.age_s[ready] < STEP_S * (STEPS - 1), future.left_s[ready] < STEP_S * STEPS
     groups = {"middle": ~young & errors.known.all(1), "first 240 s": young, "last 240 s": ending}
     return {name: errors.figures(rows) for name, rows in groups.items() if errors.known[rows].any()}
