@@ -30,7 +30,7 @@ async def after(event: asyncio.Event, seconds: float) -> None:
 
 @functools.cache  # a second call must not put the deadline off
 def start_exit_deadline() -> None:
-    """After `EXIT_S` the process shows what it hangs on and exits with status 1. This timer needs no GIL."""
+    """After `EXIT_S` the process shows what it hangs on and exits with status 1. It works even if Python is stuck."""
     faulthandler.dump_traceback_later(EXIT_S, exit=True, file=2)
 
 

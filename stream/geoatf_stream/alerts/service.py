@@ -25,7 +25,7 @@ from geoatf_stream.kafka.sending import send_keyed
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.kafka.topics import ensure_topics
 
-_ROUND_S, _COMMIT_S, _REPORT_S = 0.2, 2.0, 60.0
+_COMMIT_S = 2.0
 _RESTORE_RECORDS = 100_000  # an open alert is updated twice in 15 s, so its last message is a recent one
 
 log = structlog.get_logger()
@@ -34,12 +34,18 @@ log = structlog.get_logger()
 class AlertService:
     """`run` goes on until it is cancelled, which leaves open alerts to the next run, or until `finish`."""
 
-    def __init__(self, kafka: Kafka, rules: Rules | None = None, start: str = "earliest", idle_s: float = STANDS_S):
+    def __init__(
+        self,
+        kafka: Kafka,
+        rules: Rules | None = None,
+        start: str = "earliest",
+        idle_s: float = STANDS_S,
+        round_s: float = 0.2,
+    ) -> None:
         self.monitor = Monitor(rules)
         self.published: Counter[str] = Counter()
         self.positions: dict[TopicPartition, int] = {}  # the next offset to be read from each partition
-        self._kafka, self._start, self._idle_s = kafka, start, idle_s
-        self._round_s = _ROUND_S / 4 if kafka.embedded else _ROUND_S  # a replay there waits for this reader
+        self._kafka, self._start, self._idle_s, self._round_s = kafka, start, idle_s, round_s
         self._finishing, self._stopped = False, asyncio.Event()
 
     @property
@@ -52,8 +58,7 @@ class AlertService:
         await self._stopped.wait()
 
     async def run(self) -> None:
-        kafka = self._kafka
-        group = None if kafka.embedded else kafka.group("alerts")  # nothing there outlives this process
+        kafka, group = self._kafka, self._kafka.group("alerts")
         try:
             await ensure_topics(kafka, "forecasts", "alerts")
             async with (
@@ -61,7 +66,7 @@ class AlertService:
                 clients.reader(kafka, kafka.topic("forecasts"), self._start, group_id=group) as consumer,
             ):
                 for tp in consumer.assignment():
-                    if group and (committed := await consumer.committed(tp)) is not None:
+                    if (committed := await consumer.committed(tp)) is not None:
                         consumer.seek(tp, committed)
                 self.positions = {tp: await consumer.position(tp) for tp in consumer.assignment()}
                 await self._commit(consumer, self.positions)
@@ -73,6 +78,11 @@ class AlertService:
             raise GeoATFError(f"alerts stopped, and a new run will carry on where this one was: {error}") from None
         finally:
             self._stopped.set()
+
+    async def summarise(self) -> None:
+        while True:
+            await asyncio.sleep(60)
+            log.info("alerts", open=self.open, published=dict(self.published), dropped=dict(self.monitor.dropped))
 
     async def _read_back(self) -> list[Alert]:
         alerts: list[Alert] = []
@@ -86,7 +96,7 @@ class AlertService:
 
     async def _watch(self, consumer: AIOKafkaConsumer, producer: AIOKafkaProducer) -> None:
         merge = Merge(consumer, self.positions, self.monitor.dropped)
-        committed_at = reported_at = time.monotonic()
+        committed_at = time.monotonic()
         ends, quiet_s, done = None, 0.0, False
         while not done:
             began_at = time.monotonic()
@@ -107,9 +117,6 @@ class AlertService:
             if stopped or began_at > committed_at + _COMMIT_S:
                 await self._commit(consumer, merge.resume_offsets(stopped))
                 committed_at = began_at
-            if began_at > reported_at + _REPORT_S and not self._kafka.embedded:
-                log.info("alerts", open=self.open, published=dict(self.published), dropped=dict(self.monitor.dropped))
-                reported_at = began_at
             if merge.read_up_to_s() == math.inf:
                 await asyncio.sleep(began_at + self._round_s - time.monotonic())
 
@@ -120,6 +127,5 @@ class AlertService:
             self.published.update(alert.state for alert in alerts)
 
     async def _commit(self, consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]) -> None:
-        if not self._kafka.embedded:
-            with suppress(TimeoutError):  # an older commit only makes a new run read more
-                await asyncio.wait_for(consumer.commit(offsets), clients.CONNECT_S)
+        with suppress(TimeoutError):  # an older commit only makes a new run read more
+            await asyncio.wait_for(consumer.commit(offsets), clients.CONNECT_S)

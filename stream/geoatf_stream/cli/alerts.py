@@ -51,9 +51,9 @@ def alerts(
 async def _from_kafka(kafka: Kafka, rules: Rules, start: str) -> None:
     from geoatf_stream.alerts import AlertService
 
-    stopping = asyncio.Event()
+    service, stopping = AlertService(kafka, rules, start), asyncio.Event()
     on_stop_signal(stopping.set)
-    await until_first(AlertService(kafka, rules, start).run(), stopping.wait())
+    await until_first(service.run(), service.summarise(), stopping.wait())
 
 
 def _from_file(source: Path, output: Path | None, rules: Rules) -> None:

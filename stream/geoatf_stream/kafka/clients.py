@@ -4,36 +4,28 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Self
 
-import structlog
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
 from geoatf.errors import GeoATFError
+from geoatf_stream.kafka.outage import Unreachable as Unreachable
+from geoatf_stream.kafka.outage import watch
 from geoatf_stream.kafka.settings import Kafka
 
-log = structlog.get_logger()
-
-CONNECT_S = 20
-STOP_S = 1.0
-METADATA_AGE_MS = 10_000  # producers and workers must soon agree on a changed number of partitions
+CONNECT_S, STOP_S = 20, 1.0
 BATCH_BYTES = 900_000  # under the 1 MiB that a broker takes by default
 _FETCH_BYTES = 4 << 20  # from each broker: this bounds a batch, however far behind its reader is
-_INSIST_S, _ATTEMPT_S, _RETRY_S = 30, 10, 0.2
-_SILENCE_S = 10.0
+_RETRY_FOR_S, _ATTEMPT_S, _BACKOFF_S = 30, 10, 0.2
 
 Reader = AbstractAsyncContextManager[AIOKafkaConsumer]
 
 
-class Unreachable(GeoATFError):
-    """No broker let us in."""
-
-
 class _Causes(logging.Handler):
-    """aiokafka only logs why it could not connect, and raises an error that does not say."""
+    """Catches the cause of a failed connection, which aiokafka logs but leaves out of its error."""
 
     last: object = None
 
@@ -51,12 +43,12 @@ class _Causes(logging.Handler):
 
 @asynccontextmanager
 async def _running(
-    kafka: Kafka, client: Any, stop: Callable[[], Awaitable[None]], patience_ms: int = 0
+    kafka: Kafka, client: Any, stop: Callable[[], Awaitable[None]], extra_timeout_ms: int = 0
 ) -> AsyncIterator[Any]:
-    # A host that lost power refuses nothing, and holds up each client that tries it until this has passed.
-    # aiokafka's own request_timeout_ms would also cut short the wait for a partition's new leader.
+    # A broker that lost power refuses no connection, so only a timeout moves a client on to the next one. We set it
+    # on the connections alone: aiokafka's request_timeout_ms would also cut short the wait for a new leader.
     connections = client.client if isinstance(client, AIOKafkaProducer) else client._client
-    connections._request_timeout_ms = timeout_ms = kafka.request_timeout_ms + patience_ms
+    connections._request_timeout_ms = timeout_ms = kafka.request_timeout_ms + extra_timeout_ms
     try:
         try:
             with _Causes() as causes:
@@ -76,33 +68,32 @@ async def _running(
 
 def producer(kafka: Kafka) -> AbstractAsyncContextManager[AIOKafkaProducer]:
     """Idempotent and acknowledged by all replicas. Leaving does not wait long, so await what you sent first."""
-    client = AIOKafkaProducer(
-        **kafka.connection(), enable_idempotence=True, max_batch_size=BATCH_BYTES, metadata_max_age_ms=METADATA_AGE_MS
-    )
+    client = AIOKafkaProducer(**kafka.connection(), enable_idempotence=True, max_batch_size=BATCH_BYTES)
     return _running(kafka, client, client.stop)
 
 
 def consumer(kafka: Kafka, **config: Any) -> Reader:
     """Started but not subscribed. It commits nothing by itself and skips aborted transactions."""
-    # The embedded broker answers a waiting fetch only when the wait is over.
-    defaults = (
-        {"fetch_max_wait_ms": 20} if kafka.embedded else {"fetch_max_wait_ms": 100, "isolation_level": "read_committed"}
-    )
-    settings = {"enable_auto_commit": False, "metadata_max_age_ms": METADATA_AGE_MS, "fetch_max_bytes": _FETCH_BYTES}
-    client = AIOKafkaConsumer(**kafka.connection(), **settings | defaults | config)
+    defaults = {
+        "enable_auto_commit": False,
+        "isolation_level": "read_committed",
+        "fetch_max_bytes": _FETCH_BYTES,
+        "fetch_max_wait_ms": kafka.fetch_wait_ms,
+    }
+    client = AIOKafkaConsumer(**kafka.connection(), **defaults | config)
     # Joining a group is answered only when a dead member's session has run out.
     return _running(kafka, client, client.stop, config.get("session_timeout_ms", 0))
 
 
 def admin(kafka: Kafka) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
-    """Make its requests through `insist`."""
-    client = AIOKafkaAdminClient(**kafka.connection(), metadata_max_age_ms=METADATA_AGE_MS)
+    """Make its requests through `retry`."""
+    client = AIOKafkaAdminClient(**kafka.connection())
     return _running(kafka, client, client.close)
 
 
-async def insist(request: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
-    """The admin client asks any one broker, once, and a dead broker stays on its list for some seconds."""
-    deadline = time.monotonic() + _INSIST_S
+async def retry(request: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+    """Repeats an admin request, which goes to any one broker: a dead one stays on the list for some seconds."""
+    deadline = time.monotonic() + _RETRY_FOR_S
     while True:
         try:
             with _Causes() as causes:
@@ -112,33 +103,13 @@ async def insist(request: Callable[..., Awaitable[Any]], *arguments: Any) -> Any
                 raise
             if time.monotonic() > deadline:
                 raise Unreachable(
-                    f"Kafka let us in, and then gave no answer for {_INSIST_S} s: {causes.last or repr(error)}. "
+                    f"Kafka let us in, and then gave no answer for {_RETRY_FOR_S} s: {causes.last or repr(error)}. "
                     "Check that the brokers' advertised.listeners can be reached from here."
                 ) from None
-        await asyncio.sleep(_RETRY_S)
+        await asyncio.sleep(_BACKOFF_S)
 
 
-async def outwait(answer: "asyncio.Future[Any]", topic: str) -> None:
-    """aiokafka waits out an outage without a word, so say when one begins and ends."""
-    if not (await asyncio.wait([answer], timeout=_SILENCE_S))[0]:
-        log.warning("Kafka does not answer; waiting", topic=topic, hint="on a slow link, raise --request-timeout-ms")
-        await answer
-        log.info("Kafka answers again", topic=topic)
-    answer.result()
-
-
-async def _watch(reading: AIOKafkaConsumer, partitions: list[TopicPartition]) -> None:
-    async def ask() -> None:
-        while True:
-            with suppress(KafkaError, TimeoutError):
-                await reading.end_offsets(partitions)
-                return
-            await asyncio.sleep(_RETRY_S)
-
-    while True:
-        await asyncio.sleep(_SILENCE_S / 2)
-        async with asyncio.TaskGroup() as asking:
-            await outwait(asking.create_task(ask()), partitions[0].topic)
+insist = retry
 
 
 @asynccontextmanager
@@ -146,15 +117,15 @@ async def reader(kafka: Kafka, topic: str, start: str = "latest", **config: Any)
     """A consumer of all partitions of an existing topic, in no group. Its positions are fixed on entry."""
     async with admin(kafka) as client:
         # Asking about a missing topic by name would create it, with the broker's defaults.
-        if not kafka.embedded and topic not in await insist(client.list_topics):
+        if topic not in await retry(client.list_topics):
             raise GeoATFError(f"Kafka at {kafka.bootstrap_servers} has no topic {topic}, or none that we may read")
-        (described,) = await insist(client.describe_topics, [topic])
+        (described,) = await retry(client.describe_topics, [topic])
     partitions = [TopicPartition(topic, partition["partition"]) for partition in described["partitions"]]
-    async with consumer(kafka, auto_offset_reset="earliest", **config) as reading:
-        reading.assign(partitions)
-        await (reading.seek_to_end if start == "latest" else reading.seek_to_beginning)(*partitions)
-        watching = asyncio.create_task(_watch(reading, partitions))
+    async with consumer(kafka, auto_offset_reset="earliest", **config) as client:
+        client.assign(partitions)
+        await (client.seek_to_end if start == "latest" else client.seek_to_beginning)(*partitions)
+        watching = asyncio.create_task(watch(client, lambda: partitions, give_up_s=None))
         try:
-            yield reading
+            yield client
         finally:
             watching.cancel()

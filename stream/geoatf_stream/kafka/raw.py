@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaProducer
 
 from geoatf.ingest import lines
 from geoatf.reports import Reports
-from geoatf_stream.kafka import clients
+from geoatf_stream.kafka import clients, outage
 from geoatf_stream.kafka.partitioning import partitions_of
 from geoatf_stream.kafka.sending import Acks, Record, send_to
 from geoatf_stream.kafka.settings import Kafka
@@ -45,13 +45,7 @@ class RawPublisher:
 
     async def flush(self) -> None:
         acks, self._unacknowledged = self._unacknowledged, []
-        try:
-            await asyncio.wait_for(clients.outwait(asyncio.gather(*acks), self._topic), _DELIVERY_S)
-        except TimeoutError:
-            raise clients.Unreachable(
-                f"Kafka has acknowledged nothing on {self._topic} for {_DELIVERY_S} s. "
-                "If the brokers are up and the link is slow, raise --request-timeout-ms"
-            ) from None
+        await outage.answer(asyncio.gather(*acks), self._topic, _DELIVERY_S)
 
 
 def _pack(reports: Reports, partitions: int) -> dict[int, list[Record]]:

@@ -16,8 +16,8 @@ Role = Literal["raw", "forecasts", "alerts", "tracks", "rejected"]
 _SERVER = re.compile(r"(\[[\w:.%]+\]|[\w.-]+)(:(?P<port>\d{1,5}))?")
 
 
-def _option(help: str, panel: str = "Kafka") -> Any:
-    return typer.Option(help=help, rich_help_panel=panel, show_default=True)
+def _option(help: str, panel: str = "Kafka", **limits: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel=panel, show_default=True, **limits)
 
 
 def _topic(role: Role) -> Any:
@@ -43,12 +43,9 @@ class Kafka:
     alerts_topic: Annotated[str | None, _topic("alerts")] = None
     tracks_topic: Annotated[str | None, _topic("tracks")] = None
     rejected_topic: Annotated[str | None, _topic("rejected")] = None
-    partitions: Annotated[
-        int, typer.Option(min=1, help="Of the raw and forecasts topics, when created.", rich_help_panel="Topics")
-    ] = 12
-    request_timeout_ms: Annotated[
-        int, typer.Option(min=1000, help="How long a broker may take to answer.", rich_help_panel="Kafka")
-    ] = 10_000
+    partitions: Annotated[int, _option("Of the raw and forecasts topics, when created.", "Topics", min=1)] = 12
+    request_timeout_ms: Annotated[int, _option("How long a broker may take to answer.", min=1000)] = 10_000
+    fetch_wait_ms: int = 100  # how long a broker may hold a fetch that finds nothing
     embedded: bool = False
 
     def topic(self, role: Role) -> str:
@@ -69,6 +66,7 @@ class Kafka:
             "bootstrap_servers": self.bootstrap_servers,
             "security_protocol": self.security_protocol,
             "client_id": "geoatf",
+            "metadata_max_age_ms": 10_000,  # producers and workers must soon agree on a changed number of partitions
         }
         # A setting that is silently unused would leave someone believing that the link is protected.
         if "SSL" in self.security_protocol:

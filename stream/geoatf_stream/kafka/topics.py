@@ -3,7 +3,7 @@
 import asyncio
 
 import structlog
-from aiokafka.admin import NewTopic
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import NoError, TopicAlreadyExistsError, for_code
 
 from geoatf.errors import GeoATFError
@@ -17,7 +17,7 @@ RETENTION_H: dict[Role, int] = {"raw": 24, "forecasts": 6, "tracks": 6, "alerts"
 
 
 def _new_topic(kafka: Kafka, role: Role, brokers: int) -> NewTopic:
-    # Every reader of the other topics wants all of them, in order.
+    # The other topics have one partition, since each of their readers wants every record, in order.
     partitions = kafka.partitions if role in ("raw", "forecasts") else 1
     retention_ms = RETENTION_H[role] * _HOUR_MS
     config = {"retention.ms": str(retention_ms), "segment.ms": str(retention_ms // 6)}
@@ -34,32 +34,29 @@ def _create_command(topic: NewTopic) -> str:
     )
 
 
+async def _create(admin: AIOKafkaAdminClient, kafka: Kafka, roles: list[Role]) -> None:
+    brokers = len((await clients.retry(admin.describe_cluster))["brokers"])
+    topics = [_new_topic(kafka, role, brokers) for role in roles]
+    answer = await clients.retry(admin.create_topics, topics)
+    errors = {name: for_code(code) for name, code, *_ in answer.topic_errors}
+    if refused := [topic for topic in topics if errors[topic.name] not in (NoError, TopicAlreadyExistsError)]:
+        cause, commands = errors[refused[0].name].__name__, "\n".join(map(_create_command, refused))
+        raise GeoATFError(f"cannot create missing topics ({cause}). Have them created:\n{commands}")
+    for new in (topic for topic in topics if errors[topic.name] is NoError):
+        log.info("topic created", topic=new.name, partitions=new.num_partitions, replicas=new.replication_factor)
+
+
 async def ensure_topics(kafka: Kafka, *roles: Role) -> dict[Role, int]:
     """Creates the topics that are missing, and gives each one's number of partitions."""
     names = [kafka.topic(role) for role in roles]
     if len(set(names)) < len(names):
         raise GeoATFError(f"each topic needs a name of its own, but they are {', '.join(names)}")
     async with clients.admin(kafka) as admin:
-        if not kafka.embedded:  # which creates topics by itself, and only so
-            present = await clients.insist(admin.list_topics)
-            brokers = len((await clients.insist(admin.describe_cluster))["brokers"])
-            missing = [_new_topic(kafka, role, brokers) for role in roles if kafka.topic(role) not in present]
-            answers = (await clients.insist(admin.create_topics, missing)).topic_errors if missing else []
-            errors = {name: for_code(code) for name, code, *_ in answers}
-            if refused := [t for t in missing if errors[t.name] not in (NoError, TopicAlreadyExistsError)]:
-                raise GeoATFError(
-                    f"cannot create missing topics ({errors[refused[0].name].__name__}). Have them created:\n"
-                    + "\n".join(map(_create_command, refused))
-                )
-            for topic in (t for t in missing if errors[t.name] is NoError):
-                log.info(
-                    "topic created",
-                    topic=topic.name,
-                    partitions=topic.num_partitions,
-                    replicas=topic.replication_factor,
-                )
+        present = await clients.retry(admin.list_topics)
+        if missing := [role for role in roles if kafka.topic(role) not in present]:
+            await _create(admin, kafka, missing)
         for _ in range(20 * clients.CONNECT_S):  # a new topic takes a moment to show
-            described = await clients.insist(admin.describe_topics, names)
+            described = await clients.retry(admin.describe_topics, names)
             found = {topic["topic"]: len(topic["partitions"]) for topic in described}
             if all(found.values()):
                 return {role: found[kafka.topic(role)] for role in roles}

@@ -5,7 +5,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from geoatf.simulator import simulate
-from geoatf_stream.kafka import clients
+from geoatf_stream.kafka import clients, outage
 from geoatf_stream.kafka.raw import raw_publisher
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.kafka.topics import ensure_topics
@@ -13,7 +13,7 @@ from tests.support.broker import Broker, free_port
 
 
 def test_writers_and_readers_say_when_an_outage_begins_and_ends(broker, kafka, monkeypatch):
-    monkeypatch.setattr(clients, "_SILENCE_S", 0.5)
+    monkeypatch.setattr(outage, "SILENCE_S", 0.5)
 
     async def run(logs):
         async def both_logged(event):
@@ -40,7 +40,7 @@ def test_writers_and_readers_say_when_an_outage_begins_and_ends(broker, kafka, m
 
 
 def test_a_broker_that_advertises_a_dead_address_is_named(broker, tmp_path, monkeypatch):
-    monkeypatch.setattr(clients, "_INSIST_S", 1)
+    monkeypatch.setattr(clients, "_RETRY_FOR_S", 1)
     port = free_port()
     misled = Broker(tmp_path, properties={"advertised.listeners": f"PLAINTEXT://127.0.0.1:{port}"})
     misled.launch()
