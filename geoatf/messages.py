@@ -123,6 +123,16 @@ class ZoneEvent(msgspec.Struct, gc=False, omit_defaults=True):
     reason: Literal["left", "turned_away", "lost"] | None = None
 
 
+class ZoneOutline(msgspec.Struct, gc=False):
+    """`polygons` are the coordinates of a GeoJSON MultiPolygon. The heights are above `reference`; null is no limit."""
+
+    name: str
+    polygons: list[list[list[tuple[float, float]]]]
+    floor_ft: float | None
+    ceiling_ft: float | None
+    reference: Literal["sea", "field", "standard"]
+
+
 class Heartbeat(msgspec.Struct, gc=False, omit_defaults=True):
     """Whether the alert service is checking. If no newer one comes within `valid_s`, nobody is.
 
@@ -137,7 +147,7 @@ class Heartbeat(msgspec.Struct, gc=False, omit_defaults=True):
     lag_s: float
     open: int  # alerts
     only: list[str] = []  # if there are any, a pair with none of these addresses is not checked
-    zones: int = 0  # how many are watched
+    zones: list[ZoneOutline] | None = None  # those that are watched, in the first heartbeat and in every fifth
 
 
 class Rejected(msgspec.Struct):

@@ -11,7 +11,7 @@ import typer
 
 from geoatf.errors import GeoATFError
 
-Role = Literal["raw", "forecasts", "alerts", "tracks", "rejected"]
+Role = Literal["raw", "forecasts", "alerts", "zones", "heartbeat", "tracks", "rejected"]
 
 _SERVER = re.compile(r"(\[[\w:.%]+\]|[\w.-]+)(:(?P<port>\d{1,5}))?")
 
@@ -41,6 +41,7 @@ class Kafka:
     raw_topic: Annotated[str | None, _topic("raw")] = None
     forecasts_topic: Annotated[str | None, _topic("forecasts")] = None
     alerts_topic: Annotated[str | None, _topic("alerts")] = None
+    zones_topic: Annotated[str | None, _topic("zones")] = None
     tracks_topic: Annotated[str | None, _topic("tracks")] = None
     rejected_topic: Annotated[str | None, _topic("rejected")] = None
     partitions: Annotated[int, _option("Of the raw and forecasts topics, when created.", "Topics", min=1)] = 12
@@ -49,6 +50,8 @@ class Kafka:
     embedded: bool = False
 
     def topic(self, role: Role) -> str:
+        if role == "heartbeat":
+            return f"{self.topic('alerts')}.heartbeat"
         name: str = getattr(self, f"{role}_topic") or f"{self.topic_prefix}.{role}"
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
             raise GeoATFError(f"{name!r} cannot name a topic: use up to 249 letters, digits, '.', '_' and '-'")

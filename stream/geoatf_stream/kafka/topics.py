@@ -13,13 +13,13 @@ from geoatf_stream.kafka.settings import Kafka, Role
 log = structlog.get_logger()
 
 _HOUR_MS = 3_600_000
-RETENTION_H: dict[Role, int] = {"raw": 24, "forecasts": 6, "tracks": 6, "alerts": 168, "rejected": 168}
+RETENTION_H: dict[Role, int] = {"raw": 24, "forecasts": 6, "tracks": 6, "heartbeat": 1}  # the others keep a week
 
 
 def _new_topic(kafka: Kafka, role: Role, brokers: int) -> NewTopic:
     # The other topics have one partition, since each of their readers wants every record, in order.
     partitions = kafka.partitions if role in ("raw", "forecasts") else 1
-    retention_ms = RETENTION_H[role] * _HOUR_MS
+    retention_ms = RETENTION_H.get(role, 7 * 24) * _HOUR_MS
     config = {"retention.ms": str(retention_ms), "segment.ms": str(retention_ms // 6)}
     if (replicas := min(brokers, 3)) == 3:
         config["min.insync.replicas"] = "2"  # or one disk could be all that holds an acknowledged record
