@@ -1,7 +1,6 @@
 """Whether, when and how surely two paths lose separation.
 
 Between any two consecutive points of either path, both aircraft fly straight. Each such stretch is solved exactly.
-These kernels share a file because numba's cache notices a change only in the file of the function that was called.
 """
 
 import math
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geoatf.compiled import kernel
-from geoatf.conflicts.paths import LEVEL_M, WANDER_M, Paths, Zone
+from geoatf.conflicts.paths import LEVEL_M, WANDER_M, Airspace, Paths
 from geoatf.conflicts.rules import Rules
 from geoatf.reports import NON_ICAO
 from geoatf.units import FOOT_M, KNOT_MPS, NAUTICAL_MILE_M, STEPS, Floats, Ints
@@ -28,8 +27,16 @@ _IN_TRAIL, _ON_FINAL = 0.9, 0.75
 _ECHO_M, _ECHO_LAG_S, _ECHO_VELOCITY_SHARE = 500.0, 6.0, 0.35
 
 Vector = tuple[float, float, float]
-# probability, loss_time, closest_time, then at the closest point: horizontal_m, vertical_m, x, y, z, alt_m
-Meeting = tuple[float, float, float, float, float, float, float, float, float]
+
+
+class Meeting(NamedTuple):
+    probability: float
+    loss_time_s: float
+    closest_time_s: float
+    horizontal_m: float  # this and the rest are at the closest point
+    vertical_m: float
+    middle: Vector  # Earth-centred
+    alt_m: float
 
 
 class Limits(NamedTuple):
@@ -68,7 +75,7 @@ class _Leg(NamedTuple):
     climb_mps: float
     sigma: Vector
     sigma_per_s: Vector
-    zone: int
+    airspace: int
     lowest_m: float  # where its selected altitude would stop it
     highest_m: float
 
@@ -84,7 +91,7 @@ def _plus(a: Vector, b: Vector, times: float) -> Vector:
 
 
 @kernel
-def _line(values: Floats, step: int, step_s: float, into_s: float) -> tuple[Vector, Vector]:
+def _interpolate(values: Floats, step: int, step_s: float, into_s: float) -> tuple[Vector, Vector]:
     """The first three columns `into_s` into a step, and their rates."""
     start = np.float64(values[step, 0]), np.float64(values[step, 1]), np.float64(values[step, 2])
     end = np.float64(values[step + 1, 0]), np.float64(values[step + 1, 1]), np.float64(values[step + 1, 2])
@@ -97,12 +104,12 @@ def _leg(path: Any, since_s: float, span_s: float) -> _Leg:
     steps = (since_s + span_s / 2) / path.step_s
     step = min(int(steps), STEPS - 1)
     into_s = since_s - step * path.step_s
-    position, velocity = _line(path.point, step, path.step_s, into_s)
-    sigma, sigma_per_s = _line(path.sigma, step, path.step_s, into_s)
+    position, velocity = _interpolate(path.point, step, path.step_s, into_s)
+    sigma, sigma_per_s = _interpolate(path.sigma, step, path.step_s, into_s)
     climb_mps = (path.point[step + 1, 3] - path.point[step, 3]) / path.step_s
     alt_m = path.point[step, 3] + climb_mps * into_s
-    zone, cleared_m = path.zone[round(steps)], path.cleared_m
-    return _Leg(position, velocity, alt_m, climb_mps, sigma, sigma_per_s, zone, cleared_m[0], cleared_m[1])
+    airspace = path.airspace[round(steps)]
+    return _Leg(position, velocity, alt_m, climb_mps, sigma, sigma_per_s, airspace, path.lowest_m, path.highest_m)
 
 
 @kernel
@@ -125,12 +132,12 @@ def _minima(a: _Leg, b: _Leg, span_s: float, limits: Limits) -> tuple[float, flo
     """The horizontal minimum (zero where none applies), the vertical one, and whether the pair is in trail."""
     top_m = max(a.alt_m + a.climb_mps * span_s / 2, b.alt_m + b.climb_mps * span_s / 2)
     vertical_m = limits.vertical_m * (2 if top_m > _DOUBLE_ABOVE_M else 1)
-    if Zone.IGNORED in (a.zone, b.zone) or abs(_level_m(a) - _level_m(b)) > vertical_m - 1:
+    if Airspace.IGNORED in (a.airspace, b.airspace) or abs(_level_m(a) - _level_m(b)) > vertical_m - 1:
         return 0.0, 0.0, False
     vertical_m -= limits.spare_m
     if _kept_below(a, b, span_s, vertical_m) or _kept_below(b, a, span_s, vertical_m):
         return 0.0, 0.0, False
-    low = a.zone == Zone.LOW and b.zone == Zone.LOW
+    low = a.airspace == Airspace.LOW and b.airspace == Airspace.LOW
     if top_m >= _TERMINAL_TOP_M and not low:
         return limits.en_route_m, vertical_m, False
     speed_a, speed_b = math.sqrt(_dot(a.velocity, a.velocity)), math.sqrt(_dot(b.velocity, b.velocity))
@@ -149,18 +156,12 @@ def _minima(a: _Leg, b: _Leg, span_s: float, limits: Limits) -> tuple[float, flo
 
 
 @kernel
-def _flown_on(leg: _Leg, time_s: float) -> _Leg:
-    position, velocity, alt_m, climb_mps, sigma, sigma_per_s, zone, lowest_m, highest_m = leg
-    position = _plus(position, velocity, time_s)
-    return _Leg(position, velocity, alt_m, climb_mps, sigma, sigma_per_s, zone, lowest_m, highest_m)
-
-
-@kernel
 def _keeps_station(a: _Leg, b: _Leg, after_s: float, span_s: float, limits: Limits) -> bool:
     """Whether a pair is lined up now, and its present velocities keep it apart on a later stretch."""
     if not _minima(a, b, 0.0, limits)[2]:
         return False
-    a, b = _flown_on(a, after_s), _flown_on(b, after_s)
+    a = _Leg(_plus(a.position, a.velocity, after_s), *a[1:])
+    b = _Leg(_plus(b.position, b.velocity, after_s), *b[1:])
     offset, closing = _plus(b.position, a.position, -1.0), _plus(b.velocity, a.velocity, -1.0)
     return _length(offset, closing, _nearest(offset, closing, 0.0, span_s)) >= _minima(a, b, span_s, limits)[0]
 
@@ -210,46 +211,42 @@ def _probability(a: _Leg, b: _Leg, time_s: float, horizontal_m: float, vertical_
 
 
 @kernel
-def _to_next_point_s(path: Any, since_s: float) -> float:
-    wait_s: float = path.step_s - (since_s + 1e-4) % path.step_s + 1e-4
-    return wait_s
-
-
-@kernel
 def _meet(first: Any, second: Any, limits: Limits) -> Meeting:
+    """Walks both paths stretch by stretch, from the newer anchor. The probability is that of the worst instant."""
     now_s = max(first.time_s, second.time_s)
     age_a, age_b = now_s - first.time_s, now_s - second.time_s
     end_s = min(limits.look_ahead_s, STEPS * first.step_s - age_a, STEPS * second.step_s - age_b)
     probability, loss_s, closest_s, closest_m = 0.0, math.inf, 0.0, math.inf
-    reach_m = limits.widest_m + limits.sigmas * (first.doubt_m + second.doubt_m)
+    reach_m = limits.widest_m + limits.sigmas * (first.widest_sigma_m + second.widest_sigma_m)
     fastest_mps = first.fastest_mps + second.fastest_mps + 1
     start_s = span_s = 0.0
     while start_s + span_s < end_s - 1e-4:
         start_s += span_s
-        span_s = min(_to_next_point_s(first, age_a + start_s), _to_next_point_s(second, age_b + start_s))
-        span_s = min(span_s, end_s - start_s)
+        span_s = end_s - start_s
+        for step_s, age_s in ((first.step_s, age_a), (second.step_s, age_b)):  # up to the next point of either path
+            span_s = min(span_s, step_s - (age_s + start_s + 1e-4) % step_s + 1e-4)
         a, b = _leg(first, age_a + start_s, span_s), _leg(second, age_b + start_s, span_s)
         offset, closing = _plus(b.position, a.position, -1.0), _plus(b.velocity, a.velocity, -1.0)
         nearest_s = _nearest(offset, closing, 0.0, span_s)
         if _length(offset, closing, nearest_s) > reach_m:
-            span_s += (_length(offset, closing, span_s) - reach_m) / fastest_mps  # nor can they be in reach sooner
+            span_s += (_length(offset, closing, span_s) - reach_m) / fastest_mps  # skip ahead to when they could be
             continue
         horizontal_m, vertical_m, in_trail = _minima(a, b, span_s, limits)
         if horizontal_m == 0:
             continue
-        # Two forecasts of one stream differ by more than its spacing does.
+        # Aircraft in trail hold their spacing better than two forecasts agree, so their velocities must close too.
         if in_trail and _keeps_station(_leg(first, age_a, 0.0), _leg(second, age_b, 0.0), start_s, span_s, limits):
             continue
         above, rising = (b.alt_m - a.alt_m, 0.0, 0.0), (b.climb_mps - a.climb_mps, 0.0, 0.0)
-        near, level = _within(offset, closing, horizontal_m), _within(above, rising, vertical_m)
-        enter_s, leave_s = max(near[0], level[0], 0.0), min(near[1], level[1], span_s)
+        flat_s, upright_s = _within(offset, closing, horizontal_m), _within(above, rising, vertical_m)
+        enter_s, leave_s = max(flat_s[0], upright_s[0], 0.0), min(flat_s[1], upright_s[1], span_s)
         if enter_s < leave_s:
             loss_s = min(loss_s, start_s + enter_s)
             nearest_s = _nearest(offset, closing, enter_s, leave_s)
             apart_m = _length(offset, closing, nearest_s)
             if apart_m < closest_m - 0.5:
                 closest_s, closest_m = start_s + nearest_s, apart_m
-        elif in_trail:  # their errors go together, so doubt alone raises nothing
+        elif in_trail:  # one follows the other, so their errors cancel: wide bounds alone raise nothing
             continue
         else:
             enter_s, leave_s = 0.0, span_s
@@ -260,9 +257,9 @@ def _meet(first: Any, second: Any, limits: Limits) -> Meeting:
                 if loss_s == math.inf:  # the paths themselves stay apart: report the likeliest moment
                     closest_s = start_s + time_s
     a, b = _leg(first, age_a + closest_s, 0.0), _leg(second, age_b + closest_s, 0.0)
-    x, y, z = _plus(a.position, _plus(b.position, a.position, -1.0), 0.5)
+    middle = _plus(a.position, _plus(b.position, a.position, -1.0), 0.5)
     apart_m, above_m, alt_m = _length(b.position, a.position, -1.0), abs(b.alt_m - a.alt_m), (a.alt_m + b.alt_m) / 2
-    return probability, now_s + min(loss_s, closest_s), now_s + closest_s, apart_m, above_m, x, y, z, alt_m
+    return Meeting(probability, now_s + min(loss_s, closest_s), now_s + closest_s, apart_m, above_m, middle, alt_m)
 
 
 @kernel
@@ -286,10 +283,10 @@ def meetings(paths: Paths, row: int, others: Ints, opening: Limits, holding: Lim
     found = []
     for other in others:
         held = _meet(paths[row], paths[other], holding)
-        if held[0] >= holding.threshold:
+        if held.probability >= holding.threshold:
             meeting = _meet(paths[row], paths[other], opening)
-            if meeting[0] < holding.threshold:  # only the wider limits have a closest point to speak of
-                meeting = (meeting[0], held[2]) + held[2:]  # noqa: RUF005, since numba cannot unpack
-            opens = meeting[0] >= opening.threshold and not _is_echo(paths[row], paths[other])
+            if meeting.probability < holding.threshold:  # only the wider limits have a closest point to speak of
+                meeting = Meeting(meeting.probability, held.closest_time_s, *held[2:])
+            opens = meeting.probability >= opening.threshold and not _is_echo(paths[row], paths[other])
             found.append((other, opens, meeting))
     return found

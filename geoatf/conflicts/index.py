@@ -28,7 +28,7 @@ _ENTRY = np.dtype(
         ("replaced_s", "f8"),  # the time of the aircraft's next forecast
         ("heard_s", "f8"),
         ("earlier", "i8"),  # the number of the path before it in its chain
-        ("centre", "f4", 4),  # the box that holds the path, its doubt and half of the minima
+        ("centre", "f4", 4),  # the box that holds the path, its errors and half of the minima
         ("half", "f4", 4),
     ]
 )
@@ -81,10 +81,10 @@ def _add(entries: Any, heads: Any, number: int, oldest: int, replaces: int, hear
 def _entries(paths: Paths, limits: Limits) -> NDArray[np.void]:
     entries = np.zeros(len(paths), _ENTRY)
     entries["time_s"], entries["replaced_s"] = paths["time_s"], np.inf
-    low, high, doubt_up_m = paths["point"].min(1), paths["point"].max(1), paths["sigma"][..., 2].max(1)
+    low, high, sigma_up_m = paths["point"].min(1), paths["point"].max(1), paths["sigma"][..., 2].max(1)
     entries["centre"], entries["half"] = (low + high) / 2, (high - low) / 2 + 1
-    entries["half"][:, :3] += limits.sigmas * paths["doubt_m"][:, None] + limits.widest_m / 2
-    entries["half"][:, 3] += limits.sigmas * doubt_up_m + limits.vertical_m * np.where(high[:, 3] > _HIGH_M, 1, 0.5)
+    entries["half"][:, :3] += limits.sigmas * paths["widest_sigma_m"][:, None] + limits.widest_m / 2
+    entries["half"][:, 3] += limits.sigmas * sigma_up_m + limits.vertical_m * np.where(high[:, 3] > _HIGH_M, 1, 0.5)
     return entries
 
 
@@ -107,7 +107,7 @@ class Index:
             last_lost = numbers.stop - size - 1
             if last_lost < self._count and self._entries["heard_s"][last_lost % size] < now_s - MAX_LAG_S:
                 break
-            # In a ring laid twice end to end, every number finds its path where it now looks for it.
+            # Path n moves from row n % size to n % (2 * size). With the old ring in both halves, it is there.
             self.paths, self._entries = Paths(as_rows(np.tile(self.paths, 2))), np.tile(self._entries, 2)
         self._count, self._oldest = numbers.stop, max(self._oldest, numbers.stop - size)
         rows, entries = np.arange(numbers.start, numbers.stop) % size, _entries(paths, self._limits)

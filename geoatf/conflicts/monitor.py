@@ -36,7 +36,7 @@ class _Conflict:
 
 
 def _describe(pair: Pair, id: str | None, time_s: float, meeting: geometry.Meeting, bounded: bool) -> Alert:
-    probability, loss_s, closest_s, horizontal_m, vertical_m, x, y, z, alt_m = meeting
+    (x, y, z), loss_s = meeting.middle, meeting.loss_time_s
     aircraft = address_text(pair[0]), address_text(pair[1])
     return Alert(
         v=1,
@@ -46,13 +46,13 @@ def _describe(pair: Pair, id: str | None, time_s: float, meeting: geometry.Meeti
         aircraft=aircraft,
         level="alert" if round(loss_s, 3) - time_s <= ALERT_WITHIN_S else "advisory",
         loss_time=max(round(loss_s, 3), time_s),
-        closest_time=max(round(closest_s, 3), time_s),
-        horizontal_m=round(horizontal_m, 1),
-        vertical_m=round(vertical_m, 1),
+        closest_time=max(round(meeting.closest_time_s, 3), time_s),
+        horizontal_m=round(meeting.horizontal_m, 1),
+        vertical_m=round(meeting.vertical_m, 1),
         lat=round(math.degrees(math.atan2(z, _FLATTENED * math.hypot(x, y))), 5),
         lon=round(math.degrees(math.atan2(y, x)), 5),
-        alt_m=round(alt_m, 1),
-        probability=round(probability, 3) if bounded else None,
+        alt_m=round(meeting.alt_m, 1),
+        probability=round(meeting.probability, 3) if bounded else None,
     )
 
 
@@ -86,9 +86,7 @@ class Monitor:
         for start in range(0, len(paths), _BATCH):
             batch = paths[start : start + _BATCH]
             numbers = self._index.stage(batch, self._timing.elapsed_s)
-            for number, address, time_s in zip(
-                numbers, batch["address"].tolist(), batch["time_s"].tolist(), strict=True
-            ):
+            for number, (address, time_s) in zip(numbers, batch[["address", "time_s"]].tolist(), strict=True):
                 if (last := self._timing.admit(address, time_s, number)) is None:
                     self.dropped["late"] += 1
                     continue

@@ -25,7 +25,7 @@ _WIDEST_BOUND_M = 50_000.0
 _NO_BOUNDS = [[0.0] * STEPS] * 3
 
 
-class Zone(IntEnum):
+class Airspace(IntEnum):
     OPEN = 0
     LOW = 1  # where final approaches are flown
     IGNORED = 2
@@ -38,10 +38,11 @@ PATH = np.dtype(
         ("address", "u4"),
         ("bounded", "?"),
         ("fastest_mps", "f4"),
-        ("doubt_m", "f4"),  # the largest horizontal sigma
-        ("cleared_m", "f4", 2),
+        ("widest_sigma_m", "f4"),  # horizontally
+        ("lowest_m", "f4"),  # where its selected altitude would stop it
+        ("highest_m", "f4"),
         # The anchor, then the steps:
-        ("zone", "u1", STEPS + 1),
+        ("airspace", "u1", STEPS + 1),
         ("point", "f4", (STEPS + 1, 4)),  # x, y and z of the ground below, and altitude
         ("sigma", "f4", (STEPS + 1, 3)),  # standard errors: along, across and in altitude
     ],
@@ -58,13 +59,13 @@ def _levelled(alt_m: Floats, step_s: Floats) -> Floats:
     return np.where(on_level & steady, now_m, alt_m)
 
 
-def _cleared_m(alt_m: Floats, selected_m: Floats, field_m: Floats) -> Floats:
+def _cleared_m(alt_m: Floats, selected_m: Floats, field_m: Floats) -> tuple[Floats, Floats]:
     """The lowest and the highest altitude that the selected one allows, until the aircraft has passed through it."""
     now_m = alt_m[:, 0]
     # An approach descends through the go-around altitude, which is what the crew has selected.
     stops_descent = (now_m >= selected_m - WANDER_M) & (selected_m - field_m > _FINAL_HEIGHT_M)
     stops_climb = now_m <= selected_m + WANDER_M
-    return np.column_stack([np.where(stops_descent, selected_m, -np.inf), np.where(stops_climb, selected_m, np.inf)])
+    return np.where(stops_descent, selected_m, -np.inf), np.where(stops_climb, selected_m, np.inf)
 
 
 def to_paths(forecasts: Iterable[Forecast], rules: Rules, dropped: Counter[str]) -> Paths:
@@ -72,18 +73,7 @@ def to_paths(forecasts: Iterable[Forecast], rules: Rules, dropped: Counter[str])
     heads, steps = [], []
     for f in forecasts:
         bounds = f.bound90
-        heads.append(
-            (
-                f.time,
-                f.step_s,
-                address_of(f.icao24),
-                bool(bounds),
-                f.selected_alt_m,
-                f.lat,
-                f.lon,
-                f.alt_m,
-            )
-        )
+        heads.append((f.time, f.step_s, address_of(f.icao24), bool(bounds), f.selected_alt_m, f.lat, f.lon, f.alt_m))
         steps += [f.path.lat, f.path.lon, f.path.alt_m]
         steps += [bounds.along_m, bounds.cross_m, bounds.alt_m] if bounds else _NO_BOUNDS
     head = np.array(heads, np.float64).reshape(-1, 8)
@@ -98,15 +88,15 @@ def to_paths(forecasts: Iterable[Forecast], rules: Rules, dropped: Counter[str])
     paths["time_s"], paths["step_s"], paths["address"], paths["bounded"] = head.T[:4]
     points[..., 2] = _levelled(points[..., 2], head[:, 1])
     field_m = ground.field_alt_m(points)
-    paths["cleared_m"] = _cleared_m(points[..., 2], head[:, 4], field_m[:, 0])
+    paths["lowest_m"], paths["highest_m"] = _cleared_m(points[..., 2], head[:, 4], field_m[:, 0])
     surface_m = geodesy.to_ecef(points * [1, 1, 0])
     paths["point"][..., :3], paths["point"][..., 3] = surface_m, points[..., 2]
     paths["sigma"] = np.minimum(bounds_m, _WIDEST_BOUND_M) / _SIGMAS_IN_BOUND90
-    paths["doubt_m"] = paths["sigma"][..., :2].max((1, 2))
+    paths["widest_sigma_m"] = paths["sigma"][..., :2].max((1, 2))
     paths["fastest_mps"] = np.linalg.norm(np.diff(surface_m, axis=1), axis=2).max(1) / head[:, 1]
     height_m = points[..., 2] - field_m
     ignored = height_m < rules.floor_ft * FOOT_M
     for area in rules.ignore:
         ignored |= area.holds(points)
-    paths["zone"] = np.select([ignored, height_m < _FINAL_HEIGHT_M], [Zone.IGNORED, Zone.LOW], Zone.OPEN)
+    paths["airspace"] = np.select([ignored, height_m < _FINAL_HEIGHT_M], [Airspace.IGNORED, Airspace.LOW])
     return Paths(as_rows(paths[screen({"out_of_range": np.ptp(surface_m, 1).max(1) < _LONGEST_PATH_M}, dropped)]))

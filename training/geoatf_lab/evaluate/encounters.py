@@ -12,7 +12,7 @@ import numpy as np
 
 from geoatf import geodesy
 from geoatf.conflicts.monitor import Monitor
-from geoatf.conflicts.paths import Paths, Zone, to_paths
+from geoatf.conflicts.paths import Airspace, Paths, to_paths
 from geoatf.conflicts.recorded import all_alerts
 from geoatf.conflicts.rules import Rules
 from geoatf.errors import GeoATFError
@@ -57,7 +57,7 @@ class Flights:
 
         flown = self.forecast(DEAD_RECKONING)
         self.flown = paths_of(replace(flown, path=self._points, selected_alt_m=np.full(len(flown), np.nan)))
-        self.flown["zone"][:, 1:][~self._known] = Zone.IGNORED
+        self.flown["airspace"][:, 1:][~self._known] = Airspace.IGNORED
         # For how long each forecast's flight had been forecast, and is yet followed. One that lands is known to stop.
         age_s = np.minimum(future.age_s[rows] - 2 * STEP_S, flown.time_s - flown.time_s.min())
         left_s = np.where(future.landed[rows].any(1), np.inf, future.left_s[rows])
