@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from geoatf import geodesy
 from geoatf.conflicts import geometry
 from geoatf.conflicts.index import Index
 from geoatf.conflicts.paths import PATH, Paths, to_paths
@@ -22,8 +21,7 @@ ALERT_WITHIN_S = 120
 CLEAR_AFTER_S = 20.0  # by then both aircraft have a newer forecast than the one that first showed them clear
 
 _BATCH = 2048
-_AXES_M = geodesy.to_ecef(np.array([[0.0, 0, 0], [90, 0, 0]])).max(1)
-_FLATTENED = float(_AXES_M[1] / _AXES_M[0]) ** 2
+_FLATTENED = 0.993_305_620_01  # the square of the Earth's polar radius over its equatorial one
 
 Pair = tuple[int, int]
 
@@ -108,7 +106,7 @@ class Monitor:
         for alert in {alert.id: alert for alert in published}.values():
             pair = address_of(alert.aircraft[0]), address_of(alert.aircraft[1])
             if alert.state == "end":
-                self._ended[pair] = self._now(alert.time)
+                self._ended[pair] = Latest(alert.time, self._timing.elapsed_s)
                 continue
             if pair in self._open:  # two runs overlapped, and each began an alert for the pair
                 self._end(pair)
@@ -122,16 +120,13 @@ class Monitor:
     def _compare(self, number: int, replaces: int, address: int, time_s: float) -> None:
         rows = self._index.add(number, replaces, self._timing.elapsed_s)
         paths, met = self._index.paths, {}
-        if len(rows):
-            own = number % len(paths)
-            found = geometry.meetings(paths, own, rows, self._opening, self._holding)
-            for row, opens, meeting in sorted(found, key=lambda each: paths["time_s"][each[0]]):
-                other = int(paths["address"][row])
-                if other != address and (opens or other in self._partners.get(address, ())):
-                    bounded = bool(paths["bounded"][row] or paths["bounded"][own])
-                    met[other] = max(time_s, float(paths["time_s"][row])), opens, meeting, bounded
-        if not met and address not in self._partners:
-            return
+        own = number % len(paths)
+        found = geometry.meetings(paths, own, rows, self._opening, self._holding) if len(rows) else []
+        for row, opens, meeting in sorted(found, key=lambda each: paths["time_s"][each[0]]):
+            other = int(paths["address"][row])
+            if other != address and (opens or other in self._partners.get(address, ())):
+                bounded = bool(paths["bounded"][row] or paths["bounded"][own])
+                met[other] = max(time_s, float(paths["time_s"][row])), opens, meeting, bounded
         for other in sorted(met.keys() | self._partners.get(address, ())):
             pair = min(address, other), max(address, other)
             if other in met:
@@ -159,7 +154,7 @@ class Monitor:
         conflict = self._open[pair]
         gap_s = time_s - conflict.checked.time_s
         if 0 <= gap_s <= STANDS_S:
-            conflict.checked = self._now(time_s)
+            conflict.checked = Latest(time_s, self._timing.elapsed_s)
             conflict.clear_since_s = min(conflict.clear_since_s, time_s)
             if time_s - conflict.clear_since_s >= CLEAR_AFTER_S:
                 self._end(pair)
@@ -174,16 +169,12 @@ class Monitor:
                 self._end(pair)
         if timing.elapsed_s // 60 > self._swept_s // 60:
             timing.forget_silent()
-            self._ended = {
-                pair: end for pair, end in self._ended.items() if not timing.has_passed(MAX_LAG_S, end, time_s)
-            }
+            for pair in [pair for pair, end in self._ended.items() if timing.has_passed(MAX_LAG_S, end, time_s)]:
+                del self._ended[pair]
         self._swept_s = int(timing.elapsed_s)
 
-    def _now(self, time_s: float) -> Latest:
-        return Latest(time_s, self._timing.elapsed_s)
-
     def _set(self, pair: Pair, alert: Alert) -> None:
-        self._open[pair] = _Conflict(alert, self._now(alert.time))
+        self._open[pair] = _Conflict(alert, Latest(alert.time, self._timing.elapsed_s))
         self._partners[pair[0]].add(pair[1])
         self._partners[pair[1]].add(pair[0])
 

@@ -20,6 +20,7 @@ from geoatf.forecaster import DEAD_RECKONING, Forecaster
 from geoatf.forecasts import Forecasts
 from geoatf.messages import Alert
 from geoatf.scoring import truth
+from geoatf.scoring.errors import axis_errors_m
 from geoatf.tracking.trails import samples
 from geoatf.units import AHEAD_S, STEP_S, Floats, Mask
 from geoatf_lab.data.recordings import Recording
@@ -52,7 +53,6 @@ class Flights:
         if not rows.any():
             raise GeoATFError(f"{recording.name} gives no forecast to make encounters from")
         self._points, self._known = future.points[rows], future.known[rows]
-        self._points[..., 1] = (self._points[..., 1] + 180) % 360 - 180
         self.hours = len(self._points) * STEP_S / 3600
 
         flown = self.forecast(DEAD_RECKONING)
@@ -72,10 +72,8 @@ class Flights:
 
     def with_fitted_bounds(self, forecasts: Forecasts) -> Forecasts:
         """Gives a model without bounds the best fixed ones: its own errors here, in level flight and out of it."""
-        before = np.concatenate([forecasts.anchor[:, None], forecasts.path[:, :-1]], 1)
-        back_m = geodesy.to_chart(forecasts.path, before)
-        errors_m = geodesy.turn(geodesy.to_chart(forecasts.path, self._points), np.arctan2(*back_m.T[:2]).T)
-        errors_m = np.where(self._known[..., None], np.abs(errors_m[..., [1, 0, 2]]), np.nan)
+        path_m, truth_m = (geodesy.to_chart(forecasts.anchor[:, None], each) for each in (forecasts.path, self._points))
+        errors_m = np.where(self._known[..., None], axis_errors_m(path_m, truth_m), np.nan)
         level: Mask = np.abs(forecasts.velocity[:, 2]) < _LEVEL_MPS
         bounds_m = np.zeros_like(errors_m)
         for group in (level, ~level):
@@ -140,11 +138,10 @@ class Encounters:
                     counts[f"due_{least_s}"] += 1
                     counts[f"warned_{least_s}"] += warning_s >= least_s
         for pair, raised in alerts.items():
+            losses = self.losses.get(pair, [])
             for first, last in raised:
                 until_s = max(last.time, first.time + AHEAD_S[-1])
-                true = any(
-                    a.first.loss_time <= until_s and a.last.time >= first.time for a in self.losses.get(pair, ())
-                )
+                true = any(a.first.loss_time <= until_s and a.last.time >= first.time for a in losses)
                 counts["alerts"] += 1
                 # If a track leaves the recording before the forecast loss, nobody knows.
                 counts["false"] += not true and bool(self._seen_s(pair, first.time)[1] >= first.loss_time - first.time)

@@ -1,6 +1,6 @@
 """Runs the encounters for each model and threshold, and shows the result as tables and a plot."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from geoatf.errors import GeoATFError
 from geoatf.forecaster import DEAD_RECKONING, Forecaster
 from geoatf_lab.data.recordings import load
 from geoatf_lab.evaluate.encounters import WARNINGS_S, Encounters, Flights, paths_of
+from geoatf_lab.tables import markdown
 
 THRESHOLDS = sorted({0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, Rules.threshold})
 
@@ -82,10 +83,6 @@ def _ratio(rows: list[Row], warning_s: int, model: str, bounds: str) -> str:
     return "" if bounds == "none" or not rate else "not reached" if np.isnan(ours) else f"{ours / rate:.2f}"
 
 
-def _table(head: list[str], body: Iterable[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, ["---"] * len(head), *body))
-
-
 def tables(rows: list[Row]) -> str:
     """Markdown, as the documentation has it."""
     series, warnings = _series(rows), " / ".join(f"{warning_s} s" for warning_s in WARNINGS_S)
@@ -109,19 +106,16 @@ def tables(rows: list[Row]) -> str:
     ratio = f"False alerts at dead reckoning's recall, over its own, {warnings}"
     models, (first, bounds) = list(dict(series)), next(each for each in series if each[1] != "none")
     parts = {name: [row for row in rows if row["recording"] == name] for name in (row["recording"] for row in rows)}
-    return "\n\n".join(
-        [
-            _table(["Model", "Bounds", *head, ratio], ([*s, *figures(rows, *s), ratios(rows, *s)] for s in series)),
-            _table([f"Threshold, {first}", *head], ([f"{t}", *figures(rows, first, bounds, t)] for t in THRESHOLDS)),
-            _table(
-                ["Recording", "Flight-hours", "Losses", f"That ratio for {first}", f"Untouched: {' / '.join(models)}"],
-                (
-                    [name, *size(part), ratios(part, first, bounds), " / ".join(untouched(part, m) for m in models)]
-                    for name, part in (parts | {"all": rows}).items()
-                ),
-            ),
-        ]
-    )
+    untouched_head = f"Untouched: {' / '.join(models)}"
+    found = {
+        ("Model", "Bounds", *head, ratio): [[*s, *figures(rows, *s), ratios(rows, *s)] for s in series],
+        (f"Threshold, {first}", *head): [[f"{t}", *figures(rows, first, bounds, t)] for t in THRESHOLDS],
+        ("Recording", "Flight-hours", "Losses", f"That ratio for {first}", untouched_head): [
+            [name, *size(part), ratios(part, first, bounds), " / ".join(untouched(part, m) for m in models)]
+            for name, part in (parts | {"all": rows}).items()
+        ],
+    }
+    return "\n\n".join(markdown(dict.fromkeys(columns, ""), body) for columns, body in found.items())
 
 
 def draw(rows: list[Row], path: Path) -> None:
