@@ -98,7 +98,6 @@ class Index:
         self._limits = limits
         self._count = self._oldest = 0
         self._reaches_m: dict[int, float] = {}  # the widest box of each recent period
-        self._reach_m = 0.0
 
     def stage(self, paths: Paths, now_s: float) -> range:
         """Stores paths, not yet to be found, and gives their numbers. Path `n` is at `paths[n % len(paths)]`."""
@@ -116,9 +115,8 @@ class Index:
         period = int(now_s // MAX_LAG_S)
         self._reaches_m = {past: reach_m for past, reach_m in self._reaches_m.items() if past >= period - 2}
         self._reaches_m[period] = float(entries["half"][:, :3].max(initial=self._reaches_m.get(period, 0)))
-        self._reach_m = max(self._reaches_m.values())
         return numbers
 
     def add(self, number: int, replaces: int, now_s: float) -> Ints:
         """Puts a staged path in place of its aircraft's last (or -1), and gives the rows of those it may meet."""
-        return _add(self._entries, self._heads, number, self._oldest, replaces, now_s, self._reach_m)
+        return _add(self._entries, self._heads, number, self._oldest, replaces, now_s, max(self._reaches_m.values()))

@@ -38,9 +38,6 @@ class Episode(NamedTuple):
     last: Alert
 
 
-Episodes = dict[tuple[int, int], list[Episode]]
-
-
 class Flights:
     """The test part of a recording, or all of it if it has none."""
 
@@ -105,7 +102,7 @@ class Encounters:
         self.hours = flights.hours * copies**2
         self.losses = self._episodes(flights.flown, Rules(look_ahead_s=2 * STEP_S))
 
-    def _episodes(self, paths: Paths, rules: Rules) -> Episodes:
+    def _episodes(self, paths: Paths, rules: Rules) -> dict[tuple[int, int], list[Episode]]:
         copies = self._shifts_s.shape[1]
         numbers = self._flights.addresses.searchsorted(paths["address"])[:, None] * copies + np.arange(copies)
         shifted = paths.take(np.arange(len(paths)).repeat(copies))

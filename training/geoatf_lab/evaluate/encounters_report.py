@@ -51,10 +51,8 @@ def _total(rows: list[Row], name: str, **where: object) -> float:
 
 def _point(rows: list[Row], warning_s: int, **where: object) -> tuple[float, float]:
     """False alerts per flight-hour, and recall."""
-    false, hours, warned, due = (
-        _total(rows, name, shifted=True, **where)
-        for name in ("false", "hours", f"warned_{warning_s}", f"due_{warning_s}")
-    )
+    names = "false", "hours", f"warned_{warning_s}", f"due_{warning_s}"
+    false, hours, warned, due = (_total(rows, name, shifted=True, **where) for name in names)
     return false / hours, warned / due if due else np.nan
 
 
