@@ -1,8 +1,9 @@
 """`geoatf alerts`"""
 
 import asyncio
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import structlog
@@ -16,9 +17,7 @@ from geoatf_stream.cli.options import Output, Start
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.tasks import on_stop_signal, until_first
 
-
-def _rule(help: str) -> Any:
-    return typer.Option(help=help, rich_help_panel="Conflicts")
+_rule = partial(typer.Option, rich_help_panel="Conflicts")
 
 
 def alerts(
@@ -29,13 +28,13 @@ def alerts(
     ] = None,
     output: Output = None,
     start: Start = "earliest",
-    threshold: Annotated[float, _rule("Least probability that raises an alert. Higher gives fewer.")] = Rules.threshold,
-    en_route_nm: Annotated[float, _rule("Horizontal minimum.")] = Rules.en_route_nm,
-    terminal_nm: Annotated[float, _rule("Horizontal minimum when both are below FL100.")] = Rules.terminal_nm,
-    vertical_ft: Annotated[float, _rule("Vertical minimum. It doubles above FL410.")] = Rules.vertical_ft,
-    look_ahead_s: Annotated[float, _rule("How far ahead to look, up to 240.")] = Rules.look_ahead_s,
-    floor_ft: Annotated[float, _rule("Ignore aircraft lower than this above the nearby airfield.")] = Rules.floor_ft,
-    ignore: Annotated[Path | None, _rule("GeoJSON file of areas in which nothing is a conflict.")] = None,
+    threshold: Annotated[float, _rule(help="Least probability that raises an alert.")] = Rules.threshold,
+    en_route_nm: Annotated[float, _rule(help="Horizontal minimum.")] = Rules.en_route_nm,
+    terminal_nm: Annotated[float, _rule(help="Horizontal minimum when both are below FL100.")] = Rules.terminal_nm,
+    vertical_ft: Annotated[float, _rule(help="Vertical minimum. It doubles above FL410.")] = Rules.vertical_ft,
+    look_ahead_s: Annotated[float, _rule(help="How far ahead to look, up to 240.")] = Rules.look_ahead_s,
+    floor_ft: Annotated[float, _rule(help="Ignore aircraft below this height over an airfield.")] = Rules.floor_ft,
+    ignore: Annotated[Path | None, _rule(help="GeoJSON file of areas in which nothing is a conflict.")] = None,
 ) -> None:
     """Turn forecasts into alerts of lost separation. Not certified for separating aircraft."""
     areas = read_areas(ignore) if ignore else ()

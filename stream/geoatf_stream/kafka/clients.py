@@ -42,9 +42,7 @@ class _Causes(logging.Handler):
 
 
 @asynccontextmanager
-async def _running(
-    kafka: Kafka, client: Any, stop: Callable[[], Awaitable[None]], extra_timeout_ms: int = 0
-) -> AsyncIterator[Any]:
+async def _running(kafka: Kafka, client: Any, extra_timeout_ms: int = 0) -> AsyncIterator[Any]:
     # A broker that lost power refuses no connection, so only a timeout moves a client on to the next one. We set it
     # on the connections alone: aiokafka's request_timeout_ms would also cut short the wait for a new leader.
     connections = client.client if isinstance(client, AIOKafkaProducer) else client._client
@@ -61,7 +59,7 @@ async def _running(
             ) from None
         yield client
     finally:
-        stopping = asyncio.ensure_future(stop())
+        stopping = asyncio.ensure_future(client.close() if isinstance(client, AIOKafkaAdminClient) else client.stop())
         stopping.add_done_callback(lambda task: task.cancelled() or task.exception())
         await asyncio.wait([stopping], timeout=STOP_S)
 
@@ -69,7 +67,7 @@ async def _running(
 def producer(kafka: Kafka) -> AbstractAsyncContextManager[AIOKafkaProducer]:
     """Idempotent and acknowledged by all replicas. Leaving does not wait long, so await what you sent first."""
     client = AIOKafkaProducer(**kafka.connection(), enable_idempotence=True, max_batch_size=BATCH_BYTES)
-    return _running(kafka, client, client.stop)
+    return _running(kafka, client)
 
 
 def consumer(kafka: Kafka, **config: Any) -> Reader:
@@ -82,13 +80,12 @@ def consumer(kafka: Kafka, **config: Any) -> Reader:
     }
     client = AIOKafkaConsumer(**kafka.connection(), **defaults | config)
     # Joining a group is answered only when a dead member's session has run out.
-    return _running(kafka, client, client.stop, config.get("session_timeout_ms", 0))
+    return _running(kafka, client, config.get("session_timeout_ms", 0))
 
 
 def admin(kafka: Kafka) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
     """Make its requests through `retry`."""
-    client = AIOKafkaAdminClient(**kafka.connection())
-    return _running(kafka, client, client.close)
+    return _running(kafka, AIOKafkaAdminClient(**kafka.connection()))
 
 
 async def retry(request: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:

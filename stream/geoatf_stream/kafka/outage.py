@@ -15,8 +15,7 @@ log = structlog.get_logger()
 Answer = TypeVar("Answer")
 Ends = dict[TopicPartition, int]
 
-SILENCE_S = 4.0
-_ASK_EVERY_S = 1.0
+SILENCE_S, _ASK_EVERY_S = 2.5, 0.5
 _GIVE_UP_S = 30.0  # aiokafka never goes back to the bootstrap servers, and the brokers may have moved
 
 
@@ -50,7 +49,7 @@ async def watch(
     show: Callable[[Ends | None], None] = lambda ends: None,
     give_up_s: float | None = _GIVE_UP_S,
 ) -> None:
-    """Shows the partitions' end offsets every second, and None when an outage begins."""
+    """Shows the partitions' end offsets twice a second, and None when an outage begins."""
 
     async def ask() -> Ends:
         while True:

@@ -4,13 +4,12 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import murmur2
 
 Record = tuple[bytes | None, bytes]
-Acks = list["asyncio.Future[Any]"]
+Acks = list["asyncio.Future[object]"]
 
 
 @lru_cache(maxsize=1 << 16)

@@ -70,9 +70,10 @@ def test_a_partition_that_comes_minutes_late_loses_no_alert(embedded):
     assert life[0].time - T0 < 65 and life[-1].reason == "clear"
 
 
-def test_alerts_end_when_the_whole_stream_stops(embedded):
+def test_alerts_end_when_the_whole_stream_stops(embedded, monkeypatch):
+    monkeypatch.setattr("geoatf_stream.alerts.service.STANDS_S", 3)
     asyncio.run(publish(embedded, SCENE[:30]))
-    service = AlertService(embedded, idle_s=1)
+    service = AlertService(embedded)
     asyncio.run(serve(service, lambda: service.published["end"]))
     (life,) = lives(asyncio.run(published(embedded)))
     assert life[-1].reason == "lost"
