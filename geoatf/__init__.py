@@ -1,9 +1,45 @@
-"""Four-minute trajectory forecasts from ADS-B."""
+"""Four-minute trajectory forecasts from ADS-B.
 
-from geoatf.api import parse, read
-from geoatf.errors import GeoATFError
-from geoatf.forecaster import Forecaster
-from geoatf.forecasts import Forecasts
-from geoatf.messages import Forecast
+This is the whole public API. Each name is imported on first use, since some bring numba or Arrow with them.
+"""
 
-__all__ = ["Forecast", "Forecaster", "Forecasts", "GeoATFError", "parse", "read"]
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from geoatf.api import parse as parse
+    from geoatf.api import read as read
+    from geoatf.conflicts.monitor import Monitor as Monitor
+    from geoatf.conflicts.rules import Rules as Rules
+    from geoatf.errors import GeoATFError as GeoATFError
+    from geoatf.forecaster import Forecaster as Forecaster
+    from geoatf.forecasts import Forecasts as Forecasts
+    from geoatf.messages import Alert as Alert
+    from geoatf.messages import Forecast as Forecast
+    from geoatf.reports import Reports as Reports
+    from geoatf.simulator import simulate as simulate
+
+_MODULES = {
+    "Alert": "messages",
+    "Forecast": "messages",
+    "Forecaster": "forecaster",
+    "Forecasts": "forecasts",
+    "GeoATFError": "errors",
+    "Monitor": "conflicts.monitor",
+    "Reports": "reports",
+    "Rules": "conflicts.rules",
+    "parse": "api",
+    "read": "api",
+    "simulate": "simulator",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'geoatf' has no attribute {name!r}")
+    return getattr(import_module(f"geoatf.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -22,11 +22,15 @@ def pytest_sessionfinish():
     gc.unfreeze()  # commands that ran in this process froze what training had loaded, which Triton calls a leak
 
 
+def cannot_run(why):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real recordings and tools that lies beside the checkout."""
     if not (SHARED / "data").is_dir():
-        pytest.skip("the real recordings are not at ../shared")
+        cannot_run("the real recordings are not at ../shared")
     return SHARED
 
 
@@ -40,7 +44,7 @@ def start_broker(tmp_path_factory):
             broker = Broker(tmp_path_factory.mktemp("kafka"), **options)
             broker.start()
         except Unavailable as why:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(why))
+            cannot_run(str(why))
         started.append(broker)
         return broker
 

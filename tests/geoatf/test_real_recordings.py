@@ -24,10 +24,10 @@ def score(shared):
     spec = importlib.util.spec_from_file_location("score", shared / "tools/score.py")
     spec.loader.exec_module(scorer := importlib.util.module_from_spec(spec))
 
-    def score(paths, tracks, model="geoatf-flow"):
+    def score(paths, tracks, model="geoatf-flow", after=0):
         forecaster = geoatf.Forecaster(model)
         messages = [message for batch in geoatf.read(*paths) for message in forecaster.update(batch).to_json()]
-        return scorer.score(map(json.loads, messages), pd.read_parquet(tracks))
+        return scorer.score(map(json.loads, messages), pd.read_parquet(tracks), after)
 
     return score
 
@@ -38,6 +38,15 @@ def test_each_model_keeps_its_place_beside_dead_reckoning(shared, score, model, 
     figures = score([path], path, model)
     assert figures["share_of_due"] >= 0.95
     assert figures["ratio"]["mde_240s"] <= most
+
+
+@pytest.mark.parametrize(("name", "test_from", "most"), [("paris", 1633615800, 0.435), ("helsinki", 1767697200, 0.38)])
+def test_the_terminal_areas_keep_their_accuracy_and_honest_bounds(shared, score, name, test_from, most):
+    path = shared / f"data/tracks/{name}.parquet"
+    figures = score([path], path, after=test_from)
+    assert figures["share_of_due"] >= 0.98
+    assert figures["ratio"]["mde_240s"] <= most
+    assert all(0.86 <= share <= 0.94 for shares in figures["inside_bound90"].values() for share in shares)
 
 
 def decode_every_frame(paths):
