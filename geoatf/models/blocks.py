@@ -82,14 +82,14 @@ class Attention(nn.Module):
         projected = torch.addmm(layer.bias[:, None], weight, tokens.flatten(0, 1).T, beta=scale, alpha=scale)
         return projected.view(-1, self.heads, *tokens.shape[:2])
 
-    def forward(self, asking: Tensor, asked: Tensor, basis: Tensor | None = None) -> Tensor:
+    def forward(self, queries: Tensor, keys: Tensor, basis: Tensor | None = None) -> Tensor:
         """Tokens that lie in a few dimensions may be given as their coordinates in a `basis`, which is quicker."""
-        query = self._project(self.query, asking, basis, (self.heads / self.query.out_features) ** 0.5)
-        key, value = self._project(self.key, asked, basis), self._project(self.value, asked, basis)
+        query = self._project(self.query, queries, basis, (self.heads / self.query.out_features) ** 0.5)
+        key, value = self._project(self.key, keys, basis), self._project(self.value, keys, basis)
         weights = _dot(query[:, :, None], key[:, :, :, None]).softmax(1)
         mixed = _dot(weights.movedim(1, 0), value.movedim(2, 0)[:, :, :, None])
         result: Tensor = self.out(mixed.flatten(0, 1).flatten(1).T)
-        return result.view(*asking.shape[:2], -1)
+        return result.view(*queries.shape[:2], -1)
 
 
 class EncoderLayer(nn.Module):
@@ -125,7 +125,8 @@ class PatchTST(nn.Module):
         self.head = ExactLinear(self.patches * width, steps)
 
     def _encode(self, patches: Tensor) -> Tensor:
-        """A first token is linear in its patch and its place, so the first attention can work on those alone."""
+        """The first layer's tokens are linear in a patch and its position, so its attention can project those few
+        numbers in place of the whole width."""
         places = torch.eye(self.patches, device=patches.device)[:, None].expand(-1, patches.shape[1], -1)
         coordinates = torch.cat([patches, places], -1)
         basis = torch.cat([self.embed.weight, (self.position + self.embed.bias).T], -1)

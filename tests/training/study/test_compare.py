@@ -42,12 +42,16 @@ def test_one_command_writes_every_table_and_figure(files, tmp_path):
     links = re.findall(r"\]\((.+?)\)", report)
     assert len(links) == 16
     assert all((tmp_path / link).stat().st_size > 50 for link in links)
-    assert "nan" not in report
+    for name in ("mde", "steps", "coordinates", "significance", "sampling", "phases", "unseen", "faults", "gate"):
+        # A NaN is written as an empty cell
+        cells = [cell for row in table(tmp_path, name) for head, cell in row.items() if "paper" not in head]
+        assert cells
+        assert not {"", "inf"} & set(cells), name
     assert r"| away\|b.parquet | 0 | 0 | 0 | 1 |" in report
     assert "| home.parquet | 5 | 1 | 3 | 0 |" in report
 
     mde = {row["System"]: row for row in table(tmp_path, "mde")}
-    assert len(mde) == len(systems.NAMES)
+    assert len(mde) == len(systems.SYSTEMS)
     assert {"FlightBERT++, width 16", "geoatf-flow, other budget"} <= set(mde)
     assert float(mde["Constant turn"]["240 s"]) < 0.1 < 1 < float(mde["Dead reckoning, reported"]["240 s"])
     assert float(mde["geoatf-flow, other budget"]["15 s"]) < 0.5

@@ -21,12 +21,8 @@ class AttentionConfig(msgspec.Struct, frozen=True):
 
 def encoder(width: int, heads: int, feed_forward: int, layers: int, dropout: float = 0.0) -> nn.Sequential:
     """Layers are made one by one, since `nn.TransformerEncoder` starts them all from the same weights."""
-    return nn.Sequential(
-        *(
-            nn.TransformerEncoderLayer(width, heads, feed_forward, dropout, "gelu", batch_first=True)
-            for _ in range(layers)
-        )
-    )
+    sizes = width, heads, feed_forward, dropout
+    return nn.Sequential(*(nn.TransformerEncoderLayer(*sizes, "gelu", batch_first=True) for _ in range(layers)))
 
 
 def causal_mask(tokens: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from geoatf_lab.train.recipe import Batch, Recipe, masked_mean
 FULL_WIDTH = 768
 _QUANTUM = (0.001, 0.001, 10.0)  # degrees and metres
 _ORIGIN = (-90.0, -180.0, -1000.0)
-_TURN = 360_000  # of longitude, in quanta
+_FULL_CIRCLE = 360_000  # of longitude, in quanta
 _POSITION_BITS = (18, 19, 12)
 _MAGNITUDE_BITS = 8  # 0.255 degrees of longitude in 15 s is 300 m/s at 81 degrees north
 _CHANGE_BITS = 3 * (1 + _MAGNITUDE_BITS)
@@ -44,7 +44,7 @@ def _bits(values: Tensor, count: int) -> Tensor:
 
 def change_bits(quanta: Tensor) -> Tensor:
     """Each step's change in each coordinate, as a sign and a magnitude."""
-    changes = (quanta.diff(dim=1) + _TURN // 2) % _TURN - _TURN // 2
+    changes = (quanta.diff(dim=1) + _FULL_CIRCLE // 2) % _FULL_CIRCLE - _FULL_CIRCLE // 2
     return torch.cat([changes[..., None] < 0, _bits(changes.abs(), _MAGNITUDE_BITS)], -1).flatten(-2)
 
 

@@ -27,7 +27,7 @@ class Imm(PositionsOnly):
         super().__init__(config)
         self.log_fix_noise_m = nn.Parameter(torch.tensor([20.0, 80.0, 8.0]).log())
         self.log_push_m = nn.Parameter(torch.tensor([[5.0, 150.0], [5.0, 50.0], [1.0, 20.0]]).log())
-        # The logits of the shares of velocity and acceleration that outlast a step, and of a mode's doing so
+        # Logits: the share of velocity and of acceleration left after a step, and the probability that a mode lasts
         self.keep_velocity = nn.Parameter(torch.tensor([[5.0], [7.0], [3.0]]).repeat(1, 2))
         self.keep_acceleration = nn.Parameter(torch.zeros(3, 2))
         self.keep_mode = nn.Parameter(torch.tensor([3.0, 1.5]).repeat(3, 1))
@@ -47,9 +47,9 @@ class Imm(PositionsOnly):
 
         state = torch.stack([fixes_m[:, 1], fixes_m[:, 1] - fixes_m[:, 0], 0 * fixes_m[:, 0]], -1)[:, :, None]
         covariance = process + torch.diag_embed(fix_variance[..., None] * motion.new_tensor([1, 2, 0]))
-        chance = torch.full_like(state[..., 0], 0.5)
+        probability = torch.full_like(state[..., 0], 0.5)
         for fix_m in fixes_m[:, 2:].unbind(1):
-            joint = chance[..., None] * switch
+            joint = probability[..., None] * switch
             prior = joint.sum(2)
             share = (joint / prior[:, :, None])[..., None]
             mixed = (share * state[:, :, :, None]).sum(2)
@@ -58,19 +58,19 @@ class Imm(PositionsOnly):
 
             state = (motion * mixed[..., None, :]).sum(-1)
             covariance = motion @ covariance @ motion.mT + process
-            miss_m, variance = fix_m[..., None] - state[..., 0], covariance[..., 0, 0] + fix_variance
+            innovation_m, variance = fix_m[..., None] - state[..., 0], covariance[..., 0, 0] + fix_variance
             gain = covariance[..., 0] / variance[..., None]
-            state = state + gain * miss_m[..., None]
+            state = state + gain * innovation_m[..., None]
             covariance = covariance - gain[..., None] * covariance[..., :1, :]
-            chance = (prior.log() - (miss_m.square() / variance + variance.log()) / 2).softmax(-1)
-        return state, chance
+            probability = (prior.log() - (innovation_m.square() / variance + variance.log()) / 2).softmax(-1)
+        return state, probability
 
     def forward(self, points: Tensor) -> Tensor:
         history_m, motion = geodesy.to_chart(points[:, -1:], points), self._motion()
         course_rad = torch.atan2(-history_m[:, -2:-1, 0], -history_m[:, -2:-1, 1])
-        state, chance = self._filter(geodesy.turn(history_m, course_rad), motion)
+        state, probability = self._filter(geodesy.turn(history_m, course_rad), motion)
         path_m = []
         for _ in range(self.config.steps):
             state = (motion * state[..., None, :]).sum(-1)
-            path_m.append((chance * state[..., 0]).sum(-1))
+            path_m.append((probability * state[..., 0]).sum(-1))
         return geodesy.turn(torch.stack(path_m, 1), -course_rad).float()

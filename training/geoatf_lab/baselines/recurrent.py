@@ -21,10 +21,11 @@ class Recurrent(nn.Module):
         self.lstm = nn.LSTM(3, config.width, config.layers, batch_first=True, bidirectional=directions == 2)
         self.head = nn.Linear(directions * config.width, config.steps * 3)
 
-    def forward(self, series: Tensor) -> tuple[Tensor, Tensor]:
-        """From `[n, steps, 3]`: the forecast in the same shape, and the features of each step."""
-        features, (last, _) = self.lstm(series)
-        return self.head(last[-self.directions :].transpose(0, 1).flatten(1)).view_as(series), features
+    def forward(self, series: Tensor) -> Tensor:
+        """From `[n, steps, 3]`, a forecast in the same shape."""
+        _, (last, _) = self.lstm(series)
+        forecast: Tensor = self.head(last[-self.directions :].transpose(0, 1).flatten(1))
+        return forecast.view_as(series)
 
 
 class LSTM(Standardised):
@@ -37,7 +38,7 @@ class LSTM(Standardised):
         self.recurrent = Recurrent(config, self.directions)
 
     def forward(self, points: Tensor) -> Tensor:
-        return self.offsets_m(points, self.recurrent(self.absolute(points))[0] * self.travel)
+        return self.offsets_m(points, self.recurrent(self.absolute(points)) * self.travel)
 
 
 class BiLSTM(LSTM):
@@ -56,4 +57,4 @@ class ChartLSTM(PositionsOnly):
         self.recurrent = Recurrent(config)
 
     def forward(self, points: Tensor) -> Tensor:
-        return offsets_m(self.recurrent(local_states(points))[0])
+        return offsets_m(self.recurrent(local_states(points)))

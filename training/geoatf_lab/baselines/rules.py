@@ -27,3 +27,10 @@ def constant_turn(examples: Examples) -> Floats:
     before_rad, last_rad = np.arctan2(legs_m[..., 0], legs_m[..., 1]).T
     angles_rad = (before_rad - last_rad)[:, None] * np.arange(1, STEPS + 1)
     return geodesy.turn(legs_m[:, -1:].repeat(STEPS, 1), angles_rad).cumsum(1)
+
+
+RULES = {
+    "constant-turn": constant_turn,
+    "dead-reckoning-positions": reckon_positions,
+    "dead-reckoning": reckon_reported,
+}

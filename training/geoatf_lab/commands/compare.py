@@ -57,13 +57,13 @@ def compare(
     from geoatf_lab.study.run import Study
     from geoatf_lab.train import loop
 
-    if unknown := set(system or ()) - set(systems.NAMES):
-        raise GeoATFError(f"no system {min(unknown)!r}: give one of {', '.join(systems.NAMES)}")
+    if unknown := set(system or ()) - set(systems.SYSTEMS):
+        raise GeoATFError(f"no system {min(unknown)!r}: give one of {', '.join(systems.SYSTEMS)}")
     protocol = Protocol(
         stride, epochs, patience, seed, budget, sampling_budget, batch_size, learning_rate, flightbert_width, bfloat16
     )
     chosen = runner.choose_device(device)
     with loop.console.status("Building the windows"):
         study = Study(recordings.load_all(files, test_from, val_from), protocol, output, chosen)
-    results = study.run([systems.GEOATF, *(system or systems.NAMES)])
+    results = study.run([systems.GEOATF, *(system or systems.SYSTEMS)])
     loop.console.print(f"Wrote {report.write(results, output)}")

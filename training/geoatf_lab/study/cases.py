@@ -71,8 +71,7 @@ def faulty(name: str, cases: Cases, seed: int) -> tuple[Cases, Ints]:
         changed[index]["time_ms"] = times_ms[order]
 
         trails = flights.track(changed[index])
-        trails["ready"] &= np.isin(rows[trails["row"]], anchors)
-        chosen, (served, taken, inputs, _) = flights.histories(trails)
+        chosen, (served, taken, inputs, _) = flights.histories(trails, np.isin(rows[trails["row"]], anchors))
         kept = own[anchors.searchsorted(rows[trails["row"][chosen]])]
         heard = replace(cases.windows[kept], row=trails["row"][chosen])
         parts.append(replace(heard, inputs=inputs, reckoned_mps=served.velocity_mps[taken]))

@@ -4,18 +4,14 @@ import numpy as np
 
 from geoatf.units import STEP_S, STEPS, Floats
 from geoatf_lab.evaluate.evaluation import HORIZONS
-from geoatf_lab.study import published, statistics
+from geoatf_lab.study import statistics
 from geoatf_lab.study.flights import Phase, flight_means
 from geoatf_lab.study.run import Results, Scores
-from geoatf_lab.study.systems import FLOW, GEOATF, RECKONING, TRAINED
+from geoatf_lab.study.systems import FLOW, GEOATF, RECKONING, SYSTEMS
 from geoatf_lab.tables import Table
 
 _BY_HORIZON = {f"{STEP_S * h} s": ".3f" for h in HORIZONS}
 _SAMPLING_HORIZONS_S = (30, 60, 120, 180, 240)
-
-
-def _with_role(results: Results, role: str) -> list[str]:
-    return [name for name in results.scores if (TRAINED[name].role if name in TRAINED else "added") == role]
 
 
 def _mde_rows(results: Results, scores: Scores) -> list[list[object]]:
@@ -23,7 +19,7 @@ def _mde_rows(results: Results, scores: Scores) -> list[list[object]]:
 
 
 def headline(results: Results) -> Table:
-    papers = (" / ".join(f"{km:.3f}" for km in published.MDE_KM.get(name, ())) for name in results.scores)
+    papers = (" / ".join(f"{km:.3f}" for km in SYSTEMS[name].paper_mde_km) for name in results.scores)
     flow = f" `{FLOW}` is the shipped model: it had other training data, another budget and more inputs."
     return Table(
         "mde",
@@ -57,18 +53,18 @@ def by_step(results: Results) -> Table:
         "Error at each step",
         "The mean distance in kilometres at that step alone.",
         {"System": ""} | {f"{STEP_S * (step + 1)} s": ".2f" for step in range(STEPS)},
-        [[results.labels[name], *errors.distance_km.mean(0)] for name, errors in results.scores.items()],
+        [[results.labels[name], *errors.distance_m.mean(0) / 1000] for name, errors in results.scores.items()],
     )
 
 
 def significance(results: Results) -> Table:
     def by_flight(name: str) -> Floats:
-        distance_km = results.scores[name].distance_km
+        distance_km = results.scores[name].distance_m / 1000
         return flight_means(np.stack([distance_km[:, :h].mean(1) for h in HORIZONS], 1), results.test.flight_key)
 
     own, rows = by_flight(GEOATF), []
     for family in ("baseline", "ablation", "added"):
-        if names := _with_role(results, family):
+        if names := [name for name in results.scores if SYSTEMS[name].role == family]:
             theirs = np.hstack([by_flight(name) for name in names])
             ours = np.tile(own, len(names))
             tests = statistics.paired(theirs - ours, results.protocol.seed)
@@ -96,7 +92,7 @@ def sampling(results: Results) -> Table:
     note = "Left out: it needs state vectors at 5 s or finer in all three parts, and a --sampling-budget other than 0."
     if rows:
         budget = results.protocol.sampling_budget
-        windows = len(next(iter(results.sampling.values()))[GEOATF].distance_km)
+        windows = len(next(iter(results.sampling.values()))[GEOATF].distance_m)
         note = f"MDE in kilometres on {windows:,} windows, 60 s apart, of the recordings at 5 s or finer. Each row is "
         note += f"a model of its own, with a budget of {budget:,} windows." if budget else "a model of its own."
     columns = {"System": "", "Interval, s": "d"} | {f"{s} s": ".3f" for s in _SAMPLING_HORIZONS_S}
@@ -150,7 +146,7 @@ def unseen(results: Results) -> Table:
 
 
 def faults(results: Results) -> Table:
-    survivors = len(results.faults["clean"][GEOATF].distance_km)
+    survivors = len(results.faults["clean"][GEOATF].distance_m)
     return Table(
         "faults",
         "Lost and irregular messages",

@@ -12,19 +12,21 @@ from geoatf.units import AHEAD_S, STEP_S
 from geoatf_lab.study import error_tables
 from geoatf_lab.study.flights import Phase
 from geoatf_lab.study.run import Results
-from geoatf_lab.study.systems import FLOW, GEOATF, NAMES, RECKONING
+from geoatf_lab.study.systems import FLOW, GEOATF, RECKONING, SYSTEMS
 
 _SHOWN = (RECKONING, "flightbert", "patchtst", GEOATF, FLOW)
 _COLOURS = dict(zip(_SHOWN, ("0.45", "#cc79a7", "#009e73", "#d55e00", "#0072b2"), strict=True))
 _OTHER_COLOURS = ("#e69f00", "#56b4e9", "#8c564b", "#9467bd", "#bcbd22")
 _PHASE_COLOURS = ("#009e73", "#0072b2", "#d55e00")
+_FLIGHT_PANELS: Any = [["map", "altitude"], ["map", "horizontal"], ["map", "vertical"]]
 _SMOOTHED_WINDOWS = 5
 _TURN_DEG = 45
+_DRAWN_POINTS = 20  # of an example: the forecast, and the last minute of its history
 
 
 def _style(results: Results, name: str) -> dict[str, Any]:
     """Each system keeps its look in every figure, and has a marker of its own for print in grey."""
-    index, other = NAMES.index(name), [each for each in NAMES if each not in _SHOWN]
+    index, other = list(SYSTEMS).index(name), [each for each in SYSTEMS if each not in _SHOWN]
     return {
         "label": results.labels[name],
         "color": _COLOURS.get(name) or _OTHER_COLOURS[other.index(name) % len(_OTHER_COLOURS)],
@@ -42,7 +44,7 @@ def _shown(results: Results) -> list[str]:
 def steps(figure: Figure, results: Results) -> None:
     errors_axes, curves_axes = figure.subplots(1, 2)
     for name, errors in results.scores.items():
-        errors_axes.plot(AHEAD_S, errors.distance_km.mean(0), **_style(results, name))
+        errors_axes.plot(AHEAD_S, errors.distance_m.mean(0) / 1000, **_style(results, name))
     for name, model in results.models.items():
         curve = model.progress.errors
         drawn = model.progress.run["epoch_windows"] * np.arange(1, len(curve) + 1) / 1000
@@ -57,24 +59,25 @@ def steps(figure: Figure, results: Results) -> None:
 
 
 def flight(figure: Figure, results: Results) -> None:
-    windows, axes = results.flight, figure.subplot_mosaic("ma;mh;mv", width_ratios=(1, 2))
+    windows, axes = results.flight, figure.subplot_mosaic(_FLIGHT_PANELS, width_ratios=(1, 2))
     minutes = (windows.time_s - windows.time_s[0]) / 60
     east_km, north_km, _ = geodesy.to_chart(windows.anchor[:1], windows.anchor).T / 1000
     for phase, colour in zip(Phase, _PHASE_COLOURS, strict=True):
         own = windows.phase == phase
-        axes["m"].plot(east_km[own], north_km[own], ".", color=colour, markersize=4, label=phase.name.lower())
-        axes["a"].plot(minutes[own], windows.anchor[own, 2] / 1000, ".", color=colour, markersize=4)
+        axes["map"].plot(east_km[own], north_km[own], ".", color=colour, markersize=4, label=phase.name.lower())
+        axes["altitude"].plot(minutes[own], windows.anchor[own, 2] / 1000, ".", color=colour, markersize=4)
     for name in _shown(results):
         miss_m = results.flight_scores[name].offsets_m - windows.truth_m
-        for key, error in (("h", np.hypot(miss_m[..., 0], miss_m[..., 1]) / 1000), ("v", np.abs(miss_m[..., 2]))):
+        horizontal_km, vertical_m = np.hypot(miss_m[..., 0], miss_m[..., 1]) / 1000, np.abs(miss_m[..., 2])
+        for key, error in (("horizontal", horizontal_km), ("vertical", vertical_m)):
             smooth = uniform_filter1d(error.mean(1), _SMOOTHED_WINDOWS)
             axes[key].plot(minutes, smooth, markevery=0.1, **_style(results, name))
-    axes["m"].set(xlabel="East, km", ylabel="North, km", aspect="equal", adjustable="datalim")
-    axes["m"].legend(frameon=False)
-    axes["a"].set(ylabel="Altitude, km")
-    axes["h"].set(ylabel="Horizontal, km")
-    axes["v"].set(ylabel="Vertical, m", xlabel="Minutes")
-    figure.legend(*axes["h"].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    axes["map"].set(xlabel="East, km", ylabel="North, km", aspect="equal", adjustable="datalim")
+    axes["map"].legend(frameon=False)
+    axes["altitude"].set(ylabel="Altitude, km")
+    axes["horizontal"].set(ylabel="Horizontal, km")
+    axes["vertical"].set(ylabel="Vertical, m", xlabel="Minutes")
+    figure.legend(*axes["horizontal"].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
 
 
 def gate(figure: Figure, results: Results) -> None:
@@ -102,14 +105,13 @@ def examples(figure: Figure, results: Results) -> None:
         profile.set(xlabel="Seconds")
         if not (rows := np.flatnonzero(mask)).size:
             continue
-        row = rows[np.argsort(results.scores[GEOATF].distance_km[rows].mean(1))[len(rows) // 2]]
+        row = rows[np.argsort(results.scores[GEOATF].distance_m[rows].mean(1))[len(rows) // 2]]
         flown = np.r_[history_m[row], windows.truth_m[row]], {"color": "black", "linewidth": 2.5, "label": "Flown"}
         forecasts = [(results.scores[name].offsets_m[row], _style(results, name)) for name in _shown(results)]
         for path_m, style in (flown, *forecasts):
-            plan.plot(*path_m[-20:, :2].T / 1000, markevery=[-1], **style)
-            profile.plot(
-                times_s[-len(path_m) :][-20:], windows.anchor[row, 2] + path_m[-20:, 2], markevery=[-1], **style
-            )
+            drawn_m = path_m[-_DRAWN_POINTS:]
+            plan.plot(*drawn_m[:, :2].T / 1000, markevery=[-1], **style)
+            profile.plot(times_s[-len(drawn_m) :], windows.anchor[row, 2] + drawn_m[:, 2], markevery=[-1], **style)
         handles = plan.get_legend_handles_labels()
     columns[0, 0].set(ylabel="North, km")
     columns[0, 1].set(ylabel="Altitude, m")

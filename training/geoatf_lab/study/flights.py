@@ -26,10 +26,10 @@ from geoatf_lab.data.recordings import Part, Recording
 UNSEEN_M = 100_000.0
 # The paper's 766, 94 and 85 flights
 _TEST_SHARE, _VALIDATION_SHARE = 85 / 945, 94 / 860
-_LONGEST_SAMPLE_GAP_S = 46.0  # a gap of 31 s, the longest that truth bridges, just as a sample falls due
+_LONGEST_SAMPLE_GAP_S = 46.0  # a step of 15 s, and then the longest gap that the truth is interpolated over
 _FASTEST_MPS, _STEEPEST_MPS = 450.0, 60.0
 _LEVEL_MPS, _CRUISE_SHARE = 2.0, 0.85
-_PHASE_STEPS = 4
+_PHASE_STEPS = 4  # the vertical rate is taken over this many steps on each side of the anchor
 
 
 class Phase(IntEnum):
@@ -73,10 +73,11 @@ def track(reports: Reports) -> Trails:
     return Tracker(Counter(), MAX_AIRCRAFT).track(reports)
 
 
-def histories(trails: Trails) -> tuple[Ints, Prepared]:
-    """The trails that are `ready` and have a whole history, and what serving would make of them."""
-    prepared = Preparer(PositionsOnly(None)).prepare(trails)
-    return np.flatnonzero(trails["ready"])[prepared.served], prepared
+def histories(trails: Trails, wanted: Mask) -> tuple[Ints, Prepared]:
+    """Which of the wanted trails have a whole history, and what serving would make of them."""
+    rows = np.flatnonzero(trails["ready"] & wanted)
+    prepared = Preparer(PositionsOnly(None)).prepare(trails.take(rows))
+    return rows[prepared.served], prepared
 
 
 def flight_means(values: Floats, flight: Ints) -> Floats:
@@ -114,19 +115,18 @@ def phases(rate_mps: Floats, alt_m: Floats, time_s: Floats, flight: Ints) -> Int
     """By the vertical rate. Level flight well below a flight's top belongs to its climb or its descent."""
     order = np.lexsort((alt_m, flight))
     top = order[flight[order].searchsorted(flight, "right") - 1]
-    level = np.where(time_s < time_s[top], Phase.CLIMB, Phase.DESCENT)
-    level[alt_m >= _CRUISE_SHARE * alt_m[top]] = Phase.CRUISE
-    return np.select([rate_mps > _LEVEL_MPS, rate_mps < -_LEVEL_MPS], [Phase.CLIMB, Phase.DESCENT], level)
+    when_level = np.where(time_s < time_s[top], Phase.CLIMB, Phase.DESCENT)
+    when_level[alt_m >= _CRUISE_SHARE * alt_m[top]] = Phase.CRUISE
+    return np.select([rate_mps > _LEVEL_MPS, rate_mps < -_LEVEL_MPS], [Phase.CLIMB, Phase.DESCENT], when_level)
 
 
 def _windows(recording: Recording, index: int) -> tuple[Windows, Counter[str]]:
-    reports, unset = recording.reports, recording.val_from_s is None
-    flight, part = recordings.flights(replace(recording, val_from_s=math.inf if unset else recording.val_from_s), 0)
+    reports, no_validation_cut = recording.reports, recording.val_from_s is None
+    flight, part = recordings.flights(replace(recording, val_from_s=math.inf) if no_validation_cut else recording, 0)
     trails = track(reports)
     future = truth.follow(trails, reports)
-    trails["ready"] &= future.known.all(1)
-    trails["ready"] &= ~(np.diff(trails["samples"][..., Column.TIME_S]) > _LONGEST_SAMPLE_GAP_S).any(1)
-    chosen, (served, taken, inputs, _) = histories(trails)
+    unbroken = ~(np.diff(trails["samples"][..., Column.TIME_S]) > _LONGEST_SAMPLE_GAP_S).any(1)
+    chosen, (served, taken, inputs, _) = histories(trails, unbroken & future.known.all(1))
     rows, anchor, time_s = trails["row"][chosen], served.anchor[taken], trails["time_ms"][chosen] / 1000
     truth_m = geodesy.to_chart(anchor[:, None], future.points[chosen]).astype(np.float32)
     path_m = np.concatenate([served.offsets_m[taken], truth_m], 1)
@@ -155,7 +155,7 @@ def _windows(recording: Recording, index: int) -> tuple[Windows, Counter[str]]:
     kept = plausible[plausible.part != Part.UNUSED]
     left = np.array([flight.max() + 1, windows.flights, plausible.flights, kept.flights])
     rejected = Counter(dict(zip(("too short", "implausible", "at the cut"), (-np.diff(left)).tolist(), strict=True)))
-    if unset:
+    if no_validation_cut:
         starts_s, early = _starts_s(flight, reports["time_ms"] / 1000), kept.part == Part.TRAIN
         cut_s = _cut_s(starts_s[np.unique(kept.flight[early])], _VALIDATION_SHARE)
         kept.part[early & (starts_s[kept.flight] >= cut_s)] = Part.VALIDATION

@@ -11,6 +11,7 @@ import torch
 from geoatf.errors import GeoATFError
 from geoatf.models import folder
 from geoatf.models.network import Network
+from geoatf.output import output_file
 from geoatf_lab.baselines.flightbert import FULL_WIDTH, FlightBert
 from geoatf_lab.baselines.imm import Imm
 from geoatf_lab.baselines.standardised import Standardised
@@ -88,9 +89,12 @@ def train(
         network = system.kind(msgspec.convert(sizes, system.kind.Config))
         if isinstance(network, Standardised):
             network.standardise_on(torch.from_numpy(examples.inputs[0][training]))
-        progress = loop.fit(system.recipe(), network, examples, settings, home, device)
+        recipe = system.recipe()
+        recipe.size_power = 1.0  # every window counts the same, whichever recording it is from
+        progress = loop.fit(recipe, network, examples, settings, home, device)
         folder.save(network, home, asdict(settings))
-        folder.replace_file(home / _RECORD, msgspec.json.encode(msgspec.structs.replace(progress, run=run)))
+        with output_file(home / _RECORD) as file:
+            file.write(msgspec.json.encode(msgspec.structs.replace(progress, run=run)))
         (home / loop.CHECKPOINT).unlink()
 
     progress = msgspec.json.decode((home / _RECORD).read_bytes(), type=Progress)

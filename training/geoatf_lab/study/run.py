@@ -9,8 +9,10 @@ import numpy as np
 import torch
 
 from geoatf.models import folder
+from geoatf.reports import Reports
 from geoatf.units import STEPS, Floats, Ints, Mask
 from geoatf_lab.baselines.flightbert import FULL_WIDTH, FlightBert
+from geoatf_lab.baselines.rules import RULES
 from geoatf_lab.data.dataset import Examples
 from geoatf_lab.data.recordings import Part, Recording
 from geoatf_lab.study import cases, flights, resources, scoring
@@ -18,7 +20,7 @@ from geoatf_lab.study.flights import Data, Windows
 from geoatf_lab.study.protocol import Model, Protocol, train
 from geoatf_lab.study.resources import Footprint
 from geoatf_lab.study.scoring import Contender, Errors
-from geoatf_lab.study.systems import FLOW, GEOATF, RULES, SAMPLED, TRAINED
+from geoatf_lab.study.systems import FLOW, GEOATF, SAMPLED, SYSTEMS, TRAINED
 from geoatf_lab.train.loop import console
 
 Scores = dict[str, Errors]  # by system
@@ -46,14 +48,11 @@ class Results:
 
 def _source(data: Data, stride: int) -> list[object]:
     """What a trained model depends on, whatever the files are called."""
-    return [stride] + [
-        (
-            zlib.crc32(each.reports["time_ms"].tobytes() + each.reports["lat"].tobytes()),
-            each.test_from_s,
-            each.val_from_s,
-        )
-        for each in data.recordings
-    ]
+
+    def checksum(reports: Reports) -> int:
+        return zlib.crc32(reports["time_ms"].tobytes() + reports["lat"].tobytes())
+
+    return [stride, *((checksum(each.reports), each.test_from_s, each.val_from_s) for each in data.recordings)]
 
 
 def _whole_flight(windows: Windows) -> Mask:
@@ -108,24 +107,21 @@ class Study:
         strided, tested = self.near.every(protocol.stride), self.near[self.near.part == Part.TEST]
         models = {name: self._train(name, strided, protocol, "models") for name in TRAINED if name in names}
         networks = {name: model.network for name, model in models.items()}
-        labels = {name: TRAINED[name].label for name in models}
-        if FlightBert.name in labels and protocol.flightbert_width != FULL_WIDTH:
+        labels = {name: system.label for name, system in SYSTEMS.items()}
+        if protocol.flightbert_width != FULL_WIDTH:
             labels[FlightBert.name] += f", width {protocol.flightbert_width}"
         contenders = [scoring.of_model(model, device) for model in models.values()]
-        for name, (label, rule) in RULES.items():
-            labels[name] = label
-            contenders.append(scoring.of_rule(name, rule))
+        contenders += map(scoring.of_rule, RULES)
         if FLOW in names:
             networks[FLOW], model_id = folder.load(FLOW)
-            labels[FLOW] = f"{FLOW}, other budget"
             contenders.append(scoring.of_flow(model_id, device))
 
         console.print("Scoring")
         test = cases.clean("test", data, tested.every(protocol.stride))
         unseen = cases.clean("unseen", data, self.far.every(protocol.stride))
         flight = cases.clean("flight", data, tested[_whole_flight(tested)])
-        # So far apart that no history holds another's spared anchor, and counted back from each flight's end,
-        # since its first window does not outlive the loss of its first report
+        # Faults spare the anchors, so these lie a whole history apart. They are counted back from each flight's
+        # end, because its first window is lost with its first report.
         sparse = cases.clean("sparse", data, tested.every(STEPS + 1, backwards=True))
         return Results(
             data=data,

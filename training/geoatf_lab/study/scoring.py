@@ -1,6 +1,5 @@
 """One interface to every system, and the errors of its forecasts."""
 
-import io
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,9 +10,11 @@ import torch
 
 from geoatf import geodesy
 from geoatf.forecaster import Forecaster
-from geoatf.models import folder
 from geoatf.models.paper import GeoATF
+from geoatf.output import output_file
+from geoatf.scoring import errors
 from geoatf.units import Floats, Ints, Mask
+from geoatf_lab.baselines.rules import RULES
 from geoatf_lab.study.cases import Cases
 from geoatf_lab.study.flights import Windows
 from geoatf_lab.study.protocol import Model
@@ -25,7 +26,7 @@ from geoatf_lab.train.recipe import Batch
 @dataclass(frozen=True)
 class Errors:
     offsets_m: Floats  # [n, steps, (east_m, north_m, up_m)]: the forecasts themselves
-    distance_km: Floats  # [n, steps], in ECEF (18)
+    distance_m: Floats  # [n, steps], in ECEF (18)
     coordinates: Floats  # [n, steps, (lon_deg, lat_deg, alt_m)], absolute
 
     @classmethod
@@ -34,14 +35,13 @@ class Errors:
         guess, truth = (geodesy.from_chart(anchor, x.astype(np.float64)) for x in (offsets_m, windows.truth_m))
         coordinates = np.abs(guess - truth)[..., [1, 0, 2]]
         coordinates[..., 0] = np.minimum(coordinates[..., 0], 360 - coordinates[..., 0])
-        distance_m = np.linalg.norm(geodesy.to_ecef(guess) - geodesy.to_ecef(truth), axis=-1)
-        return cls(offsets_m, distance_m / 1000, coordinates)
+        return cls(offsets_m, errors.distance_m(guess, truth), coordinates)
 
     def __getitem__(self, rows: Mask | Ints) -> "Errors":
-        return Errors(self.offsets_m[rows], self.distance_km[rows], self.coordinates[rows])
+        return Errors(self.offsets_m[rows], self.distance_m[rows], self.coordinates[rows])
 
     def mde_km(self, steps: int | None = None) -> float:
-        return float(self.distance_km[:, :steps].mean()) if len(self.distance_km) else np.nan
+        return float(errors.mde_km(self.distance_m[:, :steps])) if len(self.distance_m) else np.nan
 
     def mae(self, steps: int) -> list[float]:
         return list(self.coordinates[:, :steps].mean((0, 1)))
@@ -65,10 +65,9 @@ class Contender:
         checksum = zlib.crc32(windows.inputs[0].tobytes() + windows.reckoned_mps.tobytes())
         path = cache / f"{self.name}.{cases.name}.{self.model_id}.{checksum:08x}.npy"
         if not path.exists():
-            content = io.BytesIO()
-            np.save(content, self.forecast(cases).astype(np.float32))
             cache.mkdir(parents=True, exist_ok=True)
-            folder.replace_file(path, content.getvalue())
+            with output_file(path) as file:
+                np.save(file, self.forecast(cases).astype(np.float32))
         kept: Floats = np.load(path)
         return kept
 
@@ -76,8 +75,8 @@ class Contender:
         return Errors.of(self.run(cases, cache), cases.windows)
 
 
-def of_rule(name: str, rule: Callable[[Windows], Floats]) -> Contender:
-    return Contender(name, lambda cases: rule(cases.windows))
+def of_rule(name: str) -> Contender:
+    return Contender(name, lambda cases: RULES[name](cases.windows))
 
 
 def of_model(model: Model, device: torch.device) -> Contender:

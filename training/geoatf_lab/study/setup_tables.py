@@ -4,12 +4,13 @@ import numpy as np
 
 from geoatf.units import Mask
 from geoatf_lab.data.recordings import Part
-from geoatf_lab.study import published, resources
+from geoatf_lab.study import resources
 from geoatf_lab.study.flights import UNSEEN_M
 from geoatf_lab.study.run import Results
+from geoatf_lab.study.systems import SYSTEMS
 from geoatf_lab.tables import Table
 
-_MOST_ROUTES = 20
+_MOST_CALLSIGNS = 20
 
 
 def data(results: Results) -> Table:
@@ -18,10 +19,10 @@ def data(results: Results) -> Table:
     # A flight's last callsign: its first windows may come before any was heard.
     keys, last = np.unique(windows.flight_key[::-1], return_index=True)
     callsign = windows.callsign[::-1][last][keys.searchsorted(windows.flight_key)]
-    routes = np.unique(callsign)
+    names = np.unique(callsign)
     groups: list[tuple[str, Mask]]
-    if len(routes) <= _MOST_ROUTES and all(route.isalnum() for route in routes):
-        groups = [(route.decode(), callsign == route) for route in routes]
+    if len(names) <= _MOST_CALLSIGNS and all(name.isalnum() for name in names):
+        groups = [(name.decode(), callsign == name) for name in names]
     else:
         groups = [(each.name, windows.recording == index) for index, each in enumerate(results.data.recordings)]
     far = np.isin(windows.flight_key, results.unseen.flight_key)
@@ -80,7 +81,7 @@ def footprints(results: Results) -> Table:
         f"One forward pass of {resources.BATCH} windows in float32. Memory is the peak above the model and its inputs.",
         {"System": "", "Parameters": ",", "Paper's, M": ".3f", "Memory, MB": ".1f", f"Windows a {second}": ",.0f"},
         [
-            [results.labels[name], size, published.PARAMETERS_M.get(name, np.nan), *measured]
+            [results.labels[name], size, SYSTEMS[name].paper_parameters_millions, *measured]
             for name, (size, *measured) in results.footprints.items()
         ],
     )
