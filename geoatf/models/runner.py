@@ -20,6 +20,7 @@ def choose_device(name: str) -> torch.device:
     if name not in ("auto", "cpu", "cuda"):
         raise GeoATFError(f"the device must be auto, cpu or cuda, not {name!r}")
     if name != "cpu" and torch.cuda.is_available():
+        torch.backends.cudnn.allow_tf32 = False  # its default would round a position by hundreds of metres
         return torch.device("cuda")
     if name == "cuda":
         raise GeoATFError("the device is cuda, but PyTorch finds no GPU; use auto or cpu")

@@ -53,7 +53,7 @@ def train(
     recipe = FlowRecipe() if network.has_memory else PaperRecipe()
     sources = recordings.load_all(files, test_from, val_from)
     with loop.console.status("Building the windows"):
-        examples = dataset.build(network, sources, seed, recipe.copies)
+        examples = dataset.build(network, sources, seed, recipe.copies, output)
     settings = loop.Settings(
         epochs=epochs or (_FINE_TUNING_EPOCHS if start else recipe.epochs),
         epoch_windows=epoch_windows or min(recipe.epoch_windows, len(examples)),

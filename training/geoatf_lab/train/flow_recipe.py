@@ -12,9 +12,11 @@ from geoatf.memory import layout
 from geoatf.models import flow_features as features
 from geoatf.models.network import Network
 from geoatf.scoring.calibration import COVERAGE
+from geoatf.scoring.errors import axis_errors_m
 from geoatf.units import STEPS, Floats
 from geoatf_lab.data.dataset import Examples
 from geoatf_lab.train import loop
+from geoatf_lab.train.muon import muon_and_adam
 from geoatf_lab.train.recipe import Batch, Recipe, masked_mean
 
 _ALTITUDE_WEIGHT = 8.0
@@ -25,12 +27,6 @@ _STRETCH = 0.18
 _COPY_WEIGHT = 2.0
 _WEIGHT_DECAY = 0.25
 _HEIGHT_JITTER = 0.2
-
-
-def axis_errors_m(offsets_m: Tensor, truth_m: Tensor) -> Tensor:
-    """Absolute errors (along, cross, alt), where along runs from each point of the forecast to the next."""
-    legs_m = offsets_m.diff(dim=1, prepend=torch.zeros_like(offsets_m[:, :1]))
-    return geodesy.turn(truth_m - offsets_m, torch.atan2(legs_m[..., 0], legs_m[..., 1]))[..., [1, 0, 2]].abs()
 
 
 def _path_loss(offsets_m: Tensor, batch: Batch) -> Tensor:
@@ -50,17 +46,7 @@ class FlowRecipe(Recipe):
     copies = 6
 
     def optimisers(self, network: Network, learning_rate: float) -> list[torch.optim.Optimizer]:
-        """Muon for the hidden matrices, and Adam for the rest."""
-        hidden = {
-            parameter
-            for name, parameter in network.named_parameters()
-            if parameter.ndim == 2 and min(parameter.shape) >= 32 and not name.startswith("head")
-        }
-        inner, rest = ([p for p in network.parameters() if (p in hidden) == wanted] for wanted in (True, False))
-        return [
-            torch.optim.Muon(inner, learning_rate, weight_decay=_WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.Adam(rest, learning_rate / 2, betas=(0.9, 0.98), fused=True),
-        ]
+        return muon_and_adam(network, learning_rate, _WEIGHT_DECAY)
 
     def weights(self, examples: Examples) -> Floats:
         """Cruise is most of the data, and terminal traffic most of the error."""

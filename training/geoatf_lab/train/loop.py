@@ -15,18 +15,18 @@ from torch import Tensor
 
 from geoatf.errors import GeoATFError
 from geoatf.models.network import Network
-from geoatf.units import Ints
+from geoatf.units import Floats
 from geoatf_lab.data.dataset import Examples
 from geoatf_lab.data.recordings import Part
 from geoatf_lab.train import checkpoint
 from geoatf_lab.train.checkpoint import Progress
 from geoatf_lab.train.recipe import Batch, Recipe
+from geoatf_lab.train.step import Batches, Step
 
 CHECKPOINT = "checkpoint.safetensors"
 _WARM_UP_SHARE = 0.03
 _PRIMING_WINDOWS = 1024
 _FIXED_NORMS_FROM = 0.65
-_MAX_GRADIENT_NORM = 1.0
 console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
 
 
@@ -55,9 +55,16 @@ def outputs(network: Network, examples: Examples, device: torch.device) -> Itera
         yield output, batch
 
 
-def _draw(recipe: Recipe, examples: Examples, part: Part, count: int, *seed: int) -> Ints:
-    weights = recipe.weights(examples) * (examples.part == part)
-    return np.random.default_rng(seed).choice(len(weights), count, p=weights / weights.sum())
+class _Sampler:
+    """Draws rows of one part, each as often as its weight says."""
+
+    def __init__(self, weights: Floats, device: torch.device) -> None:
+        self._ends = torch.from_numpy(np.cumsum(weights / weights.sum(), dtype=np.float64)).to(device)
+
+    def draw(self, count: int, seed: int) -> Tensor:
+        generator = torch.Generator(self._ends.device).manual_seed(seed)
+        shares = torch.rand(count, generator=generator, dtype=torch.float64, device=self._ends.device)
+        return torch.searchsorted(self._ends, shares * self._ends[-1])
 
 
 def _rate_share(done: float) -> float:
@@ -86,44 +93,38 @@ def fit(
     """Train until the epochs or the patience run out, and leave the network with its best weights."""
     network.to(device)
     optimisers = recipe.optimisers(network, settings.learning_rate)
-    run = {"model": network.name, "data": zlib.crc32(examples.anchor.tobytes() + examples.part.tobytes())}
+    checksum = zlib.crc32(examples.part.tobytes(), zlib.crc32(np.ascontiguousarray(examples.anchor).data))
+    run = {"model": network.name, "data": checksum}
     run |= {name: value for name, value in asdict(settings).items() if name not in ("patience", "compile")}
     progress, best = checkpoint.restore(folder / CHECKPOINT, run, network, optimisers)
-    groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     clock_s = time.process_time if device.type == "cpu" else time.monotonic
-    validation = examples[_draw(recipe, examples, Part.VALIDATION, settings.validation_windows, settings.seed)]
+    weights, batches = recipe.weights(examples), Batches(examples, device)
+    training = _Sampler(weights * (examples.part == Part.TRAIN), device)
+    validating = _Sampler(weights * (examples.part == Part.VALIDATION), torch.device("cpu"))
+    validation = examples[validating.draw(settings.validation_windows, settings.seed).numpy()]
     if not (progress.errors or settings.parent):
-        _prime_batch_norms(
-            network, Batch.of(examples[_draw(recipe, examples, Part.TRAIN, _PRIMING_WINDOWS, settings.seed)], device)
-        )
-    forward = torch.compile(recipe.forward(network), dynamic=False, disable=not settings.compile)
+        _prime_batch_norms(network, batches[training.draw(_PRIMING_WINDOWS, settings.seed)])
+    learn = Step(recipe, network, optimisers, bfloat16=settings.bfloat16, compile=settings.compile)
+    first_fixed_epoch = math.ceil(_FIXED_NORMS_FROM * settings.epochs)
     steps = math.ceil(settings.epoch_windows / settings.batch_size)
 
     for epoch in range(len(progress.errors), settings.epochs):
         if epoch and epoch - 1 - progress.best_epoch >= settings.patience:
             break
         started_s = clock_s()
-        torch.manual_seed(settings.seed * 100_003 + epoch)
+        seed = settings.seed * 100_003 + 2 * epoch
+        torch.manual_seed(seed)
         network.train()
-        if epoch >= _FIXED_NORMS_FROM * settings.epochs:
+        if epoch >= first_fixed_epoch:
             # A batch's own statistics move a forecast by hundreds of metres, so the last epochs use the served ones.
             for norm in _batch_norms(network):
                 norm.eval()
-        drawn = _draw(recipe, examples, Part.TRAIN, steps * settings.batch_size, settings.seed, epoch).reshape(
-            steps, -1
-        )
+        if epoch == first_fixed_epoch:
+            learn.forget_graph()
+        drawn = training.draw(steps * settings.batch_size, seed + 1).view(steps, -1)
         title = f"{network.name}, epoch {epoch + 1} of {settings.epochs}"
         for step in track(range(steps), title, console=console, transient=True, disable=not console.is_terminal):
-            for group, rate in groups:
-                group["lr"] = rate * _rate_share((epoch * steps + step + 0.5) / (settings.epochs * steps))
-            batch = recipe.augment(Batch.of(examples[drawn[step]], device))
-            with torch.autocast(device.type, torch.bfloat16, enabled=settings.bfloat16):
-                output = forward(*batch.inputs)
-            network.zero_grad()
-            recipe.loss(output, batch).backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM, foreach=True)
-            for optimiser in optimisers:
-                optimiser.step()
+            learn(batches[drawn[step]], _rate_share((epoch * steps + step + 0.5) / (settings.epochs * steps)))
 
         scored = [(float(recipe.error(*pair)), len(pair[0])) for pair in outputs(network, validation, device)]
         error = sum(mean * count for mean, count in scored) / len(validation)

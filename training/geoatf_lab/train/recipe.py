@@ -10,6 +10,7 @@ from torch import Tensor
 from geoatf import geodesy
 from geoatf.models.network import Network
 from geoatf.models.paper import GeoATF
+from geoatf.scoring.errors import distance_m
 from geoatf.units import Floats
 from geoatf_lab.data.dataset import Examples
 
@@ -39,8 +40,7 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
 def mde_km(offsets_m: Tensor, batch: Batch) -> Tensor:
     """The mean ECEF distance from the truth, after decoding to WGS-84 (15, 17)."""
     guess, truth = (geodesy.from_chart(batch.anchor[:, None], x.double()) for x in (offsets_m, batch.truth_m))
-    distance_m = (geodesy.to_ecef(guess) - geodesy.to_ecef(truth)).norm(dim=-1)
-    return masked_mean(distance_m, batch.known).float() / 1000
+    return masked_mean(distance_m(guess, truth), batch.known).float() / 1000
 
 
 class Recipe:
