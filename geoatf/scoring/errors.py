@@ -23,6 +23,6 @@ def axis_errors_m(path_m: Array, truth_m: Array) -> Array:
     """
     xp = geodesy.library(path_m)
     legs_m = xp.concatenate([path_m[..., :1, :], path_m[..., 1:, :] - path_m[..., :-1, :]], -2)
-    right_ahead_up_m = geodesy.turn(truth_m - path_m, xp.arctan2(legs_m[..., 0], legs_m[..., 1]))
-    errors_m: Array = abs(right_ahead_up_m[..., [1, 0, 2]])
+    miss_m = abs(geodesy.turn(truth_m - path_m, xp.arctan2(legs_m[..., 0], legs_m[..., 1])))  # right, ahead, up
+    errors_m: Array = xp.stack([miss_m[..., 1], miss_m[..., 0], miss_m[..., 2]], -1)
     return errors_m

@@ -5,7 +5,11 @@ from typing import Annotated
 import typer
 
 Files = Annotated[
-    list[str], typer.Argument(metavar="FILE[@TIME]...", help="Recordings. @TIME gives one a test part of its own.")
+    list[str],
+    typer.Argument(
+        metavar="FILE[@TIME]...",
+        help="Recordings. FILE@TEST_FROM or FILE@VAL_FROM,TEST_FROM gives one parts of its own.",
+    ),
 ]
 TestFrom = Annotated[str | None, typer.Option(metavar="TIME", help="Start of the test part: Unix seconds or ISO 8601.")]
 ValFrom = Annotated[

@@ -35,11 +35,13 @@ class Recording:
 
 
 def load(argument: str, test_from_s: float = math.inf, val_from_s: float | None = None) -> Recording:
-    """A file or a folder. `PATH@TIME` gives it a test part of its own."""
+    """A file or a folder. `PATH@TEST_FROM` or `PATH@VAL_FROM,TEST_FROM` gives it parts of its own."""
     path = Path(argument)
     if "@" in path.name and not path.exists():
-        name, _, time = argument.rpartition("@")
-        path, test_from_s = Path(name), parse_time(time)
+        name, _, times = argument.rpartition("@")
+        path, (val_from, _, test_from) = Path(name), times.rpartition(",")
+        val_from_s = parse_time(val_from) if val_from else val_from_s
+        test_from_s = parse_time(test_from) if test_from or not val_from else test_from_s
     batches = list(ingest.read([path], Counter()))
     if not sum(map(len, batches)):
         raise GeoATFError(f"{path} holds no ADS-B report; `geoatf inspect` says why")
