@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from geoatf.errors import GeoATFError
 from geoatf.rows import Rows, as_rows
-from geoatf.units import Mask
+from geoatf.units import Ints, Mask
 
 FRAME_BYTES = 14
 NON_ICAO = 1 << 24  # set in an address that is written with a leading ~
@@ -23,8 +23,15 @@ NON_ICAO = 1 << 24  # set in an address that is written with a leading ~
 _ADDRESS = re.compile(r"(~?)([0-9a-f]{1,6})", re.IGNORECASE)
 _LATEST_S = 2.0**40  # far beyond any real time, and still exact in milliseconds
 _ALTITUDE_RANGE_M = (-1_000.0, 39_000.0)  # what a Mode S altitude code can hold, rounded outwards
-_FASTEST_MPS = 1_100.0  # Mach 3.5
-_STEEPEST_MPS = 166.0  # the largest vertical rate that a frame can hold
+_RANGES = {
+    "alt_m": _ALTITUDE_RANGE_M,  # pressure altitude
+    "gnss_alt_m": _ALTITUDE_RANGE_M,
+    "selected_alt_m": _ALTITUDE_RANGE_M,
+    "qnh_hpa": (800, 1_210),  # the altimeter setting, over the range that a frame can hold
+    "speed_mps": (0, 1_100),  # Mach 3.5
+    "track_deg": (-360, 360),
+    "vertical_rate_mps": (-166, 166),  # the most that a frame can hold
+}
 
 
 class Kind(IntEnum):
@@ -40,25 +47,38 @@ class Kind(IntEnum):
     GROUND_STATE = 7
 
 
+class Source(IntEnum):
+    """Who measured a position, best first: the aircraft, receivers by multilateration, or a ground radar."""
+
+    ADSB = 0
+    MLAT = 1
+    TISB = 2
+
+
+# The widest fields come first, which leaves no padding. All but five are a state vector's: NaN or empty if not given.
 REPORT = np.dtype(
     [
         ("time_ms", "i8"),
-        ("address", "u4"),
-        ("kind", "u1"),
-        ("frame", "u1", FRAME_BYTES),
-        # State vectors only. What a source does not give is NaN or empty.
-        ("callsign", "S8"),
         ("lat", "f8"),
         ("lon", "f8"),
-        ("alt_m", "f4"),
-        ("speed_mps", "f4"),
-        ("track_deg", "f4"),
-        ("vertical_rate_mps", "f4"),
-        ("selected_alt_m", "f4"),
+        ("callsign", "S8"),
+        *((name, "f4") for name in _RANGES),
+        ("address", "u4"),
+        ("squawk", "S4"),
+        ("category", "S2"),  # the emitter category, such as A1
+        ("nic", "i1"),  # the navigation integrity category, from 0 (none) to 11, or -1 if not given
+        ("kind", "u1"),
+        ("source", "u1"),
+        ("frame", "u1", FRAME_BYTES),
     ],
     align=True,
 )
 Reports = NewType("Reports", Rows)
+
+
+class Kept(NamedTuple):
+    reports: Reports
+    rows: Ints  # where each report was in the input
 
 
 def address_text(address: int) -> str:
@@ -117,44 +137,60 @@ def is_time(time_s: NDArray[np.float64]) -> Mask:
     return (time_s >= 0) & (time_s < _LATEST_S)
 
 
-def from_states(
+def _code(values: ArrayLike, *ranges: bytes) -> NDArray[np.bytes_]:
+    """Texts with one character from each range, such as b"07". Any other text becomes empty."""
+    text = np.array(values, f"S{len(ranges) + 1}", ndmin=1)
+    characters = text.view(np.uint8).reshape(len(text), len(ranges) + 1)
+    low, high = zip(*ranges, (0, 0), strict=True)
+    return np.where(((characters >= low) & (characters <= high)).all(1), text, b"")
+
+
+def sift_states(
     dropped: Counter[str],
     *,
     time_s: ArrayLike,
     address: ArrayLike,
     lat: ArrayLike,
     lon: ArrayLike,
-    alt_m: ArrayLike,
-    speed_mps: ArrayLike = np.nan,
-    track_deg: ArrayLike = np.nan,
-    vertical_rate_mps: ArrayLike = np.nan,
-    selected_alt_m: ArrayLike = np.nan,
-    callsign: ArrayLike = b"",
     on_ground: ArrayLike = False,
-) -> Reports:
-    """Reports from state vectors. `time_s` is the time of the fix; a negative address is an unreadable one."""
-    time_s, address = np.asarray(time_s, np.float64), np.asarray(address)
+    callsign: ArrayLike = b"",
+    squawk: ArrayLike | None = None,
+    category: ArrayLike | None = None,
+    source: ArrayLike = Source.ADSB,
+    nic: ArrayLike = -1,
+    **measured: ArrayLike,
+) -> Kept:
+    """Reports from state vectors. `time_s` is the time of the fix; a negative address is an unreadable one.
+
+    `measured` takes `alt_m`, `gnss_alt_m`, `selected_alt_m`, `qnh_hpa`, `speed_mps`, `track_deg` and
+    `vertical_rate_mps`. A value that no aircraft could report becomes NaN.
+    """
+    if unknown := measured.keys() - _RANGES.keys():
+        raise TypeError(f"a state vector has no {', '.join(sorted(unknown))}")
+    time_s, address, nic = np.asarray(time_s, np.float64), np.asarray(address), np.asarray(nic)
     states = np.zeros(len(time_s), REPORT)
     states["address"], states["lat"], states["lon"], states["callsign"] = address, lat, lon, callsign
-    states["kind"] = np.where(on_ground, Kind.GROUND_STATE, Kind.STATE)
-    for name, values, (low, high) in (
-        ("alt_m", alt_m, _ALTITUDE_RANGE_M),
-        ("selected_alt_m", selected_alt_m, _ALTITUDE_RANGE_M),
-        ("speed_mps", speed_mps, (0, _FASTEST_MPS)),
-        ("track_deg", track_deg, (-360, 360)),
-        ("vertical_rate_mps", vertical_rate_mps, (-_STEEPEST_MPS, _STEEPEST_MPS)),
-    ):
-        column = np.asarray(values, np.float64)
+    states["kind"], states["source"] = np.where(on_ground, Kind.GROUND_STATE, Kind.STATE), source
+    states["nic"] = np.where((nic >= 0) & (nic <= 11), nic, -1)
+    if squawk is not None:
+        states["squawk"] = _code(squawk, *[b"07"] * 4)
+    if category is not None:
+        states["category"] = _code(category, b"AD", b"07")
+    for name, (low, high) in _RANGES.items():
+        column = np.asarray(measured.get(name, np.nan), np.float64)
         states[name] = np.where((column >= low) & (column <= high), column, np.nan)
-    keep = screen(
-        {
-            "bad_time": is_time(time_s),
-            "bad_address": (address >= 0) & (address < 2 * NON_ICAO),
-            "no_position": (np.abs(states["lat"]) <= 90) & (np.abs(states["lon"]) <= 180),
-            "no_altitude": np.isfinite(states["alt_m"]) | (states["kind"] == Kind.GROUND_STATE),
-        },
-        dropped,
-    )
-    states = states.compress(keep)
-    states["time_ms"] = np.rint(time_s[keep] * 1000)
-    return Reports(as_rows(states))
+    checks = {
+        "bad_time": is_time(time_s),
+        "bad_address": (address >= 0) & (address < 2 * NON_ICAO),
+        "no_position": (np.abs(states["lat"]) <= 90) & (np.abs(states["lon"]) <= 180),
+        "no_altitude": np.isfinite(states["alt_m"]) | (states["kind"] == Kind.GROUND_STATE),
+    }
+    rows = np.flatnonzero(screen(checks, dropped))
+    states = states.take(rows)
+    states["time_ms"] = np.rint(time_s[rows] * 1000)
+    return Kept(Reports(as_rows(states)), rows)
+
+
+def from_states(dropped: Counter[str], **columns: ArrayLike) -> Reports:
+    """The reports of `sift_states`."""
+    return sift_states(dropped, **columns).reports

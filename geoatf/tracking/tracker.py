@@ -12,7 +12,7 @@ from geoatf.reports import REPORT, Kind, Reports
 from geoatf.rows import as_rows
 from geoatf.tracking.latest import KEY, MAX_GAP_S, NO_KEY, Latest
 from geoatf.tracking.track import CONFIRMING_FIXES, Track
-from geoatf.tracking.trails import TRAIL, Trails
+from geoatf.tracking.trails import TRAIL, Column, Trails
 
 # A history of 225 s, the longest gap before its first point, and two steps to lock on.
 REBUILD_S = 360
@@ -82,10 +82,12 @@ class Tracker:
             self._take(chunk, partition, first, heads, samples)
             for track in self._partitions[partition].sweep(chunk):
                 self._release(track)
-        trails = np.empty(len(heads), TRAIL)
+        trails = np.zeros(len(heads), TRAIL)
         if heads:
             trails[["time_ms", "row", "address", "ready", "callsign"]] = heads
             trails["samples"] = np.frombuffer(samples).reshape(trails["samples"].shape)
+            trails["sound"], trails["selected_alt_m"] = True, trails["samples"][:, -1, Column.SELECTED_ALT_M]
+            trails["gnss_alt_m"] = trails["qnh_hpa"] = np.nan
         return Trails(as_rows(trails))
 
     def _take(self, reports: Reports, partition: int, first: int, heads: list[Any], samples: "array[float]") -> None:

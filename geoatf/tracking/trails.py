@@ -34,10 +34,22 @@ TRAIL_SAMPLES = STEPS + 1
 TRAIL = np.dtype(
     [
         ("time_ms", "i8"),
-        ("row", "i8"),
-        ("address", "u4"),
-        ("ready", "?"),
+        ("row", "i8"),  # of the anchor, in the batch of reports that was tracked
         ("callsign", "S8"),
+        ("address", "u4"),
+        ("squawk", "S4"),
+        ("category", "S2"),
+        ("source", "u1"),
+        ("ready", "?"),  # the track is confirmed, so this anchor gets a forecast
+        ("sound", "?"),  # it may teach memory and calibration
+        ("alt_from_gnss", "?"),  # its pressure altitudes are estimated from GNSS heights
+        ("gnss_alt_m", "f4"),
+        ("selected_alt_m", "f4"),  # as set in the autopilot, against `qnh_hpa`
+        ("qnh_hpa", "f4"),
+        # How much less sure the anchor is than one of good ADS-B: a standard deviation on each axis
+        ("position_sigma_m", "f4"),
+        ("velocity_sigma_mps", "f4"),
+        ("alt_sigma_m", "f4"),
         ("samples", "f8", (TRAIL_SAMPLES, len(Column))),  # oldest first, NaN before the track began
     ],
     align=True,
