@@ -10,16 +10,21 @@ from geoatf.errors import GeoATFError
 
 
 @asynccontextmanager
-async def listening(app: web.Application, host: str, port: int, option: str = "--port") -> AsyncIterator[str]:
-    """Serves an application, and gives its URL. Port 0 is any free one."""
+async def listening(
+    app: web.Application, host: str, port: int | None, option: str = "--port", usual_port: int = 0
+) -> AsyncIterator[str]:
+    """Serves an application, and gives its URL. Port 0 is any free one; None is `usual_port` if free, or else any."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-            raise GeoATFError(f"cannot listen on {host}:{port}: {cause}. Change --host or {option}") from None
+        for number in (usual_port, 0) if port is None else (port,):
+            try:
+                await web.TCPSite(runner, host, number).start()
+                break
+            except OSError as error:
+                cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        else:
+            raise GeoATFError(f"cannot listen on {host}:{number}: {cause}. Change --host or {option}")
         yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}/"
     finally:
         await runner.cleanup()
