@@ -18,6 +18,7 @@ from benchmarks.offline import WARM_S
 from benchmarks.table import row
 from geoatf.ingest import lines
 from geoatf.ingest.order import join
+from geoatf.messages import encode_samples
 from geoatf.reports import address_text
 from geoatf.simulator.broadcast import START_S
 from geoatf_stream.kafka import clients
@@ -25,7 +26,6 @@ from geoatf_stream.kafka.partitioning import partitions_of
 from geoatf_stream.kafka.sending import send_to
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.kafka.topics import ensure_topics
-from geoatf_stream.worker import sharing
 from tests.support.broker import Broker
 from tests.support.command import wait_for
 from tests.support.workers import Served, produce, publish, scan
@@ -60,7 +60,7 @@ def _cpu_s_when_idle(process):
 @contextmanager
 def _ours(kafka, load, scratch):
     for lap in load.history():
-        produce(kafka, {0: [(b"history", value) for value in sharing.encode(lap)]}, "tracks")
+        produce(kafka, {0: [(b"history", value) for value in encode_samples(lap)]}, "tracks")
     served = Served(kafka, scratch / "serve.log", "--model", "geoatf-flow", "--device", "cpu", "--start", "earliest")
     try:
         wait_for(lambda: served.logged("refilled"), "flow memory to be full", 600)

@@ -22,10 +22,15 @@ def saved(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-@pytest.fixture(scope="module", params=["opensky-trino-japan.parquet", "helsinki_*.beast.gz"])
-def recording(request, shared, tmp_path_factory):
-    """Real files, and what `geoatf forecast` makes of them."""
-    files, output = sorted((shared / "data/formats").glob(request.param)), tmp_path_factory.mktemp("direct") / "out"
+@pytest.fixture(scope="module", params=["simulated", "opensky-trino-japan.parquet", "helsinki_*.beast.gz"])
+def recording(request, tmp_path_factory):
+    """Files, and what `geoatf forecast` makes of them."""
+    output = tmp_path_factory.mktemp("direct") / "out"
+    if request.param == "simulated":
+        files = [output.with_name("frames.csv")]
+        files[0].write_bytes(b"".join(map(lines.encode, simulate(30, 300, batch_s=60))))
+    else:
+        files = sorted((request.getfixturevalue("shared") / "data/formats").glob(request.param))
     geoatf("forecast", *files, "-o", output, *RECKON)
     return files, saved(output)
 

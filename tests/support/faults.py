@@ -7,8 +7,8 @@ from functools import partial
 
 from geoatf import Forecaster
 from geoatf_stream.cli.main import main
-from geoatf_stream.kafka import clients
-from geoatf_stream.worker import lag, session
+from geoatf_stream.kafka import clients, outage
+from geoatf_stream.worker import session
 from geoatf_stream.worker.engine import Engine
 
 GOOD_BATCHES = 5
@@ -45,7 +45,7 @@ def slow():
 
 def impatient():
     """Connects afresh at once, as it would after a long outage."""
-    lag._GIVE_UP_S = 0
+    outage.watch = partial(outage.watch, give_up_s=0)
 
 
 def consumer_stalls():

@@ -1,4 +1,4 @@
-"""Options that several commands share. Kafka's are the fields of `stream.kafka.settings.Kafka`."""
+"""Options that several commands share. Kafka's are the fields of `geoatf_stream.kafka.settings.Kafka`."""
 
 import math
 from pathlib import Path

@@ -35,8 +35,9 @@ def serve(
 
 async def _serve(kafka: Kafka, settings: Settings, host: str, port: int) -> None:
     from geoatf_stream.listening import listening
-    from geoatf_stream.worker.health import endpoints
-    from geoatf_stream.worker.worker import ModelFailure, Worker
+    from geoatf_stream.monitoring import endpoints
+    from geoatf_stream.worker.engine import ModelFailure
+    from geoatf_stream.worker.worker import Worker
 
     worker = Worker(kafka, settings)
     on_stop_signal(worker.stopping.set)
@@ -71,4 +72,4 @@ async def _summarise(worker: "Worker") -> None:
                 error_over_dead_reckoning=ratio and round(ratio, 2),
             )
             if worker.metrics.value("records_total") and not worker.metrics.value("forecasts_total"):
-                log.warning("no forecasts", cause=await worker.compute(engine.forecaster.explain))
+                log.warning("no forecasts", cause=await engine.call(engine.forecaster.explain))

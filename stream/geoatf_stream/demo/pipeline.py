@@ -8,6 +8,8 @@ from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
 from typing import BinaryIO
 
+from aiokafka import AIOKafkaConsumer
+
 from geoatf.errors import GeoATFError
 from geoatf.reports import Reports
 from geoatf_stream.kafka import clients
@@ -16,6 +18,7 @@ from geoatf_stream.kafka.raw import RawPublisher, raw_publisher
 from geoatf_stream.kafka.sending import Record
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.tasks import after, until_first
+from geoatf_stream.worker.group import Group
 from geoatf_stream.worker.settings import Settings
 from geoatf_stream.worker.worker import Worker
 
@@ -29,17 +32,35 @@ async def _until(condition: Callable[[], bool]) -> None:
         await asyncio.sleep(0.005)
 
 
+class _LoneWorker(Worker):
+    """The only worker on its broker. `read` gives how many forecasts its slowest subscriber has read."""
+
+    shares_memory = False
+
+    def __init__(self, kafka: Kafka, settings: Settings, read: Callable[[], float]) -> None:
+        super().__init__(kafka, settings)
+        self.sent, self._read = 0, read
+
+    def join(self, consumer: AIOKafkaConsumer, group: Group, partitions: int) -> None:
+        """Takes every partition, since this broker needs three seconds to form a group."""
+        consumer.assign(list(map(group.tp, range(partitions))))
+        group.on_partitions_assigned(consumer.assignment())
+
+    async def make_room(self, forecasts: int) -> None:
+        await _until(lambda: self.sent - self._read() <= max(_UNREAD_FORECASTS - forecasts, 0))
+        self.sent += forecasts
+
+
 class Pipeline:
     """`others_read` gives how many forecasts the slowest of any other subscribers has read."""
 
     def __init__(
         self, kafka: Kafka, settings: Settings, file: BinaryIO | None, others_read: Callable[[], float]
     ) -> None:
-        self.worker = Worker(kafka, settings, self._room_for_forecasts)
+        self.worker = _LoneWorker(kafka, settings, lambda: min(self.forecasts, others_read()))
         self.reports = self.forecasts = 0
         self.time_ms: int | None = None
-        self._kafka, self._file, self._others_read = kafka, file, others_read
-        self._forecasts_sent = 0
+        self._kafka, self._file = kafka, file
         self._unread_sizes: defaultdict[int, deque[int]] = defaultdict(deque)
         self._publisher: RawPublisher | None = None
 
@@ -54,7 +75,7 @@ class Pipeline:
             await until_first(self._publish(self._publisher, batches), stop.wait())
         sent = self._publisher.records
         await _until(lambda: all(worker.published.get(partition, 0) >= end for partition, end in sent.items()))
-        await _until(lambda: self.forecasts >= self._forecasts_sent)
+        await _until(lambda: self.forecasts >= worker.sent)
 
     async def _publish(self, publisher: RawPublisher, batches: AsyncIterator[Reports]) -> None:
         async for batch in batches:
@@ -73,11 +94,6 @@ class Pipeline:
         while len(sizes) > self._publisher.records[partition] - self.worker.published.get(partition, 0):
             sizes.popleft()
         return sum(sizes)
-
-    async def _room_for_forecasts(self, count: int) -> None:
-        behind = max(_UNREAD_FORECASTS - count, 0)
-        await _until(lambda: self._forecasts_sent - min(self.forecasts, self._others_read()) <= behind)
-        self._forecasts_sent += count
 
     async def _subscribe(self) -> None:
         async with clients.reader(self._kafka, self._kafka.topic("forecasts"), "earliest") as consumer:

@@ -68,7 +68,7 @@ async def to_map(
 ) -> None:
     """The map stays up after the input ends."""
     port = _default_port(host) if port is None else port
-    stop, alerts = _stop_on_signal(), AlertService(kafka)
+    stop, alerts = _stop_on_signal(), AlertService(kafka, round_s=0.05)
     pipeline = Pipeline(kafka, settings, None, lambda: sum(alerts.positions.values()))
 
     async def play() -> None:

@@ -106,16 +106,21 @@ class Merge:
 
     @property
     def held(self) -> int:
-        return len(self._waiting.tags) + len(self._due.tags)
+        return len(self._waiting.tags) + self.due
+
+    @property
+    def due(self) -> int:
+        """How many of the held items only wait for the next `release`."""
+        return len(self._due.tags)
 
     @property
     def busy(self) -> bool:
         """Another round would get on at once, so the caller should not rest."""
-        return len(self._due.tags) > 0 or self._horizon_ms() < math.inf
+        return self.due > 0 or self._horizon_ms() < math.inf
 
     async def fetch(self, consumer: AIOKafkaConsumer, timeout_s: float) -> Fetched:
         """Reads the partitions that are not too far ahead. It reads nothing while due items are left over."""
-        if len(self._due.tags):
+        if self.due:
             return {}
         wanted, began_s = self._wanted(), time.monotonic()
         batches = await consumer.getmany(*(partition.tp for partition in wanted), timeout_ms=1000 * timeout_s)
@@ -174,7 +179,7 @@ class Merge:
 
     def release(self, most: int | None = None, *, everything: bool = False) -> Batch:
         """The items whose turn has come, in order. `everything` waits for nothing, as at the end of the input."""
-        if len(self._waiting.tags) and (everything or not len(self._due.tags)):
+        if len(self._waiting.tags) and (everything or not self.due):
             self._promote(np.ones(len(self._waiting.tags), bool) if everything else self._ripe())
         batch = self._due.select(slice(most))
         self._due = self._due.select(slice(len(batch.tags), None))

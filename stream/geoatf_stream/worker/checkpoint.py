@@ -10,6 +10,7 @@ from geoatf.errors import GeoATFError
 from geoatf.tracking.tracker import REBUILD_S
 
 _VERSION = 1
+_BARREN_BYTES = 256 << 20  # so much input without an anchor is not worth reading again
 _MARK_MS = range(10_000, 100_000)  # a longer time between one aircraft's anchors may be a jump of its clock
 
 
@@ -37,7 +38,7 @@ class Checkpoint(NamedTuple):
 
 
 class History:
-    """Finds the offset that lies a track's length of stream time back.
+    """Finds the offset from which a partition must be read again to rebuild its tracks.
 
     Time is measured only between two anchors of one aircraft. So a wild time, a jump, or a second receiver with
     another clock can make the answer earlier than it need be, but never too late.
@@ -46,9 +47,17 @@ class History:
     def __init__(self, offset: int) -> None:
         self._marks = deque([(offset, 0)])  # an offset, and the stream time that had at least passed by then
         self._since_mark: dict[int, int] = {}
+        self._barren_bytes = 0
+
+    def skip(self, offset: int, size: int) -> None:
+        """Takes the first offset and the size of records that are about to be tracked."""
+        if self._barren_bytes > _BARREN_BYTES:
+            self._marks, self._barren_bytes = deque([(offset, 0)]), 0
+        self._barren_bytes += size
 
     def note(self, offsets: list[int], addresses: list[int], times_ms: list[int]) -> None:
         for offset, address, time_ms in zip(offsets, addresses, times_ms, strict=True):
+            self._barren_bytes = 0
             flown_ms = time_ms - self._since_mark.setdefault(address, time_ms)
             if flown_ms in _MARK_MS:
                 self._marks.append((offset, self._marks[-1][1] + flown_ms))
@@ -61,4 +70,4 @@ class History:
         now_ms = next((passed_ms for offset, passed_ms in reversed(marks) if offset < published), 0)
         while len(marks) > 1 and now_ms - marks[1][1] >= REBUILD_S * 1000:
             marks.popleft()
-        return marks[0][0]
+        return min(marks[0][0], published)

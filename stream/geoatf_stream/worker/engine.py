@@ -1,141 +1,179 @@
-"""The worker's computation: records in, records out. All of it runs on one thread, off the event loop."""
+"""The worker's computation: records in, records out. It runs on one thread of its own, off the event loop."""
 
+import asyncio
 import time
-from collections.abc import Collection
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 import structlog
 from aiokafka import ConsumerRecord
 
 from geoatf import Forecaster
+from geoatf.errors import GeoATFError
 from geoatf.ingest import lines
-from geoatf.messages import Samples
+from geoatf.messages import Rejected, Samples
 from geoatf.reports import address_text
+from geoatf.rows import as_rows
 from geoatf.scoring.scorecard import Scorecard
-from geoatf.tracking.trails import samples
-from geoatf.units import Ints
+from geoatf.tracking.trails import TRAIL, Trails, samples
+from geoatf_stream.kafka.merge import Batch, Fetched, Merge
 from geoatf_stream.kafka.partitioning import partitions_of
-from geoatf_stream.worker.checkpoint import Checkpoint
-from geoatf_stream.worker.lanes import Lane, Released, merge, release_due
+from geoatf_stream.worker.checkpoint import Checkpoint, History
 from geoatf_stream.worker.metrics import Metrics
-from geoatf_stream.worker.rejected import dead_letter
 
 log = structlog.get_logger()
+Result = TypeVar("Result")
 
+BATCH_TRAILS = 2_000  # about a second of the slowest model, which is how long a hand-over may have to wait
+_HELD_TRAILS = 12_000
+_TRAIL_BYTES = np.dtype((np.void, TRAIL.itemsize))  # NumPy copies plain bytes much faster than fields
+_DEAD_LETTER_BYTES = 256 * 1024  # of a record's value, so that a dead letter is never too large itself
 _COMPLAINT_S = 60
-Fetched = dict[int, list[ConsumerRecord]]
+
+
+class ModelFailure(Exception):
+    """Kept apart from Kafka's errors and timeouts, since it must end the process."""
 
 
 @dataclass
 class Output:
     forecasts: list[tuple[bytes, bytes]] = field(default_factory=list)
-    stamps_ms: Ints = field(
-        default_factory=lambda: np.empty(0, np.int64)
-    )  # the Kafka timestamp of each forecast's anchor
+    stamps_ms: Sequence[int] = ()  # the Kafka timestamp of each forecast's anchor
     samples: Samples | None = None
     rejected: list[tuple[bytes, bytes]] = field(default_factory=list)
 
 
 class Engine:
-    def __init__(self, forecaster: Forecaster, metrics: Metrics) -> None:
-        self.forecaster = forecaster
-        self.scorecard = Scorecard()
-        self.lanes: dict[int, Lane] = {}
-        self._more_due = False
-        self._metrics = metrics
+    def __init__(self, forecaster: Forecaster, metrics: Metrics, topic: str) -> None:
+        self.forecaster, self.scorecard = forecaster, Scorecard()
+        self.merge = Merge(topic, capacity=_HELD_TRAILS)
+        self._metrics, self._topic = metrics, topic
+        self._histories: dict[int, History] = {}
+        self._taken_over_at: dict[int, int] = {}  # each partition's offset up to which its last owner published
         self._complain_at = 0.0
+        self._thread = ThreadPoolExecutor(1, "model")
 
-    @property
-    def waiting(self) -> bool:
-        return any(lane.waiting for lane in self.lanes.values())
+    async def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Runs one of the methods below on the engine's thread."""
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+        except GeoATFError:
+            raise
+        except Exception as error:
+            raise ModelFailure(repr(error)) from error
 
-    @property
-    def backlog(self) -> bool:
-        """Another step would give forecasts without more records."""
-        return self._more_due and self.waiting
+    def rebuilding(self) -> set[int]:
+        """The partitions whose records are being read again, only to rebuild their tracks."""
+        return {p for p, position in self.merge.positions.items() if position < self._taken_over_at.get(p, 0)}
+
+    def published(self) -> dict[int, int]:
+        """Each partition's offset before which all output has been given."""
+        return {p: max(offset, self._taken_over_at[p]) for p, offset in self.merge.unreleased.items()}
+
+    def checkpoints(self) -> dict[int, Checkpoint]:
+        """What may be committed once all output so far is acknowledged."""
+        return {p: Checkpoint(self._histories[p].rebuild_offset(at), at) for p, at in self.published().items()}
 
     def open(self, partition: int, checkpoint: Checkpoint) -> None:
         self.forecaster.forget(partition)
-        self.lanes[partition] = Lane(checkpoint)
+        self._histories[partition], self._taken_over_at[partition] = History(checkpoint.rebuild), checkpoint.published
+        self.merge.open(partition, checkpoint.rebuild)
 
     def keep_only(self, partitions: Collection[int]) -> None:
-        for partition in self.lanes.keys() - partitions:
+        for partition in self._histories.keys() - partitions:
             self.forecaster.forget(partition)
-            del self.lanes[partition]
+            self.merge.close(partition)
+            del self._histories[partition]
         self._metrics.aircraft.set(self.forecaster.aircraft)
 
-    def step(self, fetched: Fetched, partitions: int, lagging: Collection[int]) -> Output:
-        """Tracks the records, of a topic with so many partitions, and forecasts as far as the lagging ones allow."""
-        known: Fetched = {}
-        fresh: Fetched = {}
-        for number, records in fetched.items():
-            lane = self.lanes[number]
-            lane.advance(records[-1].offset + 1, sum([record.serialized_value_size for record in records]))
-            seen = sum(r.offset < lane.silent_until for r in records) if records[0].offset < lane.silent_until else 0
-            known[number], fresh[number] = records[:seen], records[seen:]
+    def remember(self, samples: Samples) -> None:
+        with self._metrics.stage("remember"):
+            self.forecaster.remember(samples)
 
+    def step(self, fetched: Fetched, partitions: int) -> Output:
+        """Tracks the records, of a topic with so many partitions, and forecasts what the merge then releases."""
+        seen: list[ConsumerRecord] = []
+        fresh: list[ConsumerRecord] = []
+        for partition, records in fetched.items():
+            self._histories[partition].skip(records[0].offset, sum([r.serialized_value_size for r in records]))
+            count = bisect_left(records, self._taken_over_at[partition], key=lambda record: record.offset)
+            seen += records[:count]
+            fresh += records[count:]
         dropped, output = self.forecaster.dropped, Output()
         before = dropped.copy()
-        if any(known.values()):  # these were counted, forecast and rejected when they were first read
-            self._metrics.rebuilt.inc(sum(map(len, known.values())))
-            self._track(known, partitions)
+        if seen:  # these were counted, forecast and rejected when they were first read
+            self._metrics.rebuilt.inc(len(seen))
+            self._track(seen, partitions)
             dropped.clear()
             dropped.update(before)
-        if any(fresh.values()):
+        if fresh:
             reports, output.rejected = self._track(fresh, partitions)
-            self._metrics.count_input(sum(map(len, fresh.values())), reports, dropped - before)
-            if dropped["wrong_partition"] > before["wrong_partition"]:
-                self._complain(next(iter(fetched.values()))[0].topic)
+            self._metrics.count_input(len(fresh), reports, dropped - before)
         self._metrics.aircraft.set(self.forecaster.aircraft)
-        released, self._more_due = release_due(self.lanes, lagging)
-        return self._forecast(released, output)
+        return self._forecast(self.merge.release(BATCH_TRAILS), output)
 
-    def finish_records(self) -> Output:
-        """Brings every partition to a point at which its next owner repeats nothing."""
-        return self._forecast([lane.finish_record() for lane in self.lanes.values()], Output())
+    def finish(self, everything: bool = False) -> Output:
+        """Brings every partition to a point from which its next owner repeats nothing."""
+        batch = self.merge.release(everything=True) if everything else self.merge.release_overtaken()
+        return self._forecast(batch, Output())
 
-    def _track(self, fetched: Fetched, partitions: int) -> tuple[int, list[tuple[bytes, bytes]]]:
-        """The number of reports, and the dead letters."""
+    def _track(self, records: list[ConsumerRecord], partitions: int) -> tuple[int, list[tuple[bytes, bytes]]]:
+        """Takes records grouped by partition. Gives the number of their reports, and their dead letters."""
         with self._metrics.stage("decode"):
-            records = [record for part in fetched.values() for record in part]
             stamps_ms = np.array([record.timestamp for record in records], np.int64)
             reports, source, rejected = lines.decode([r.value for r in records], stamps_ms, self.forecaster.dropped)
-            counts = list(map(len, fetched.values()))
+            found_on = np.array([record.partition for record in records])[source]
             # The other partitions' owners would each forecast such an aircraft from a part of its reports.
-            at_home = partitions_of(reports["address"], partitions) == np.repeat(list(fetched), counts)[source]
+            at_home = partitions_of(reports["address"], partitions) == found_on
             if strays := len(reports) - int(np.count_nonzero(at_home)):
-                self.forecaster.dropped["wrong_partition"] += strays
-                reports, source = reports.compress(at_home), source[at_home]
+                self._complain(strays)
+                reports, source, found_on = reports.compress(at_home), source[at_home], found_on[at_home]
         with self._metrics.stage("track"):
-            ends = np.searchsorted(source, np.cumsum(counts)).tolist()
-            for number, start, end in zip(fetched, [0, *ends], ends, strict=False):
-                if end > start and len(trails := self.forecaster.track(reports[start:end], number)):
-                    anchors = source[start + trails["row"]]
-                    offsets = np.array([records[index].offset for index in anchors.tolist()])
-                    self.lanes[number].add(trails, offsets, stamps_ms[anchors])
-        return len(reports), [dead_letter(records[index], reason) for index, reason in sorted(rejected.items())]
+            starts = np.flatnonzero(np.diff(found_on, prepend=-1)).tolist()
+            for start, end in pairwise([*starts, len(reports)]):
+                partition = int(found_on[start])
+                trails = self.forecaster.track(reports[start:end], partition)
+                anchors = [records[index] for index in source[start + trails["row"]].tolist()]
+                offsets = [record.offset for record in anchors]
+                self._histories[partition].note(offsets, trails["address"].tolist(), trails["time_ms"].tolist())
+                if anchors and offsets[0] >= self._taken_over_at[partition]:
+                    self.merge.add(trails.view(_TRAIL_BYTES), anchors, trails["time_ms"], trails["address"])
+        return len(reports), [_dead_letter(records[index], reason) for index, reason in sorted(rejected.items())]
 
-    def _forecast(self, released: list[Released], output: Output) -> Output:
-        if not any(len(trails) for trails, _ in released):
+    def _forecast(self, batch: Batch, output: Output) -> Output:
+        if not len(batch.items):
             return output
-        trails, stamps_ms = merge(released)
+        trails = Trails(as_rows(batch.items.view(TRAIL)))
         with self._metrics.stage("model"):
             forecasts = self.forecaster.predict(trails)
         with self._metrics.stage("encode"):
             keys = [address_text(address).encode() for address in forecasts.address.tolist()]
             output.forecasts = list(zip(keys, forecasts.to_json(), strict=True))
-            output.stamps_ms = stamps_ms[trails["ready"]]
+            output.stamps_ms = batch.tags["stamp_ms"][trails["ready"]].tolist()
             output.samples = samples(trails) if self.forecaster.has_memory else None
         with self._metrics.stage("score"):
             self.scorecard.update(trails, forecasts)
         return output
 
-    def _complain(self, topic: str) -> None:
+    def _complain(self, strays: int) -> None:
+        self.forecaster.dropped["wrong_partition"] += strays
         if time.monotonic() >= self._complain_at:
             self._complain_at = time.monotonic() + _COMPLAINT_S
             log.error(
                 "aircraft are on the wrong partitions, so those reports are dropped",
                 remedy="key records by lower-case hex address with Kafka's default (murmur2) partitioner, or re-key "
-                f"the topic with `geoatf feed kafka://{topic} --raw-topic ANOTHER` and serve that one",
+                f"the topic with `geoatf feed kafka://{self._topic} --raw-topic ANOTHER` and serve that one",
             )
+
+
+def _dead_letter(record: ConsumerRecord, reason: str) -> tuple[bytes, bytes]:
+    """The key and value of its message on the rejected topic."""
+    value, place = record.value or b"", (record.topic, record.partition, record.offset)
+    letter = Rejected(1, reason, *place, record.timestamp, len(value), value[:_DEAD_LETTER_BYTES])
+    return "{}/{}/{}".format(*place).encode(), msgspec.json.encode(letter)

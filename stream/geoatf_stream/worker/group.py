@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import CommitFailedError, CoordinatorNotAvailableError
 
-from geoatf_stream.kafka.clients import insist
+from geoatf_stream.kafka.clients import retry
 from geoatf_stream.worker.checkpoint import Checkpoint
 
 log = structlog.get_logger()
@@ -23,12 +23,12 @@ async def read_commits(admin: AIOKafkaAdminClient, group: str, tps: list[TopicPa
 
     async def ask() -> Any:
         commits = await admin.list_consumer_group_offsets(group, partitions=tps)
-        # It gives a coordinator's error as an empty answer, which must not be taken for a new group.
+        # aiokafka turns a coordinator's error into an empty answer, which must not be taken for a new group.
         if not commits.keys() >= set(tps):
             raise CoordinatorNotAvailableError(f"no offsets of {group}")
         return commits
 
-    return dict(await insist(ask))
+    return dict(await retry(ask))
 
 
 class Group(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -38,14 +38,14 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     """
 
     def __init__(self, consumer: AIOKafkaConsumer, admin: AIOKafkaAdminClient, topic: str, name: str) -> None:
-        self._consumer, self._admin, self._topic, self._name = consumer, admin, topic, name
-        self.changes: deque[set[int] | asyncio.Event] = deque()  # an assignment, or a revocation to let go on
+        self._consumer, self._admin, self.topic, self._name = consumer, admin, topic, name
+        self.changes: deque[set[int] | asyncio.Event] = deque()  # an assignment, or a revocation that waits
         self._committed: dict[int, Checkpoint] = {}
         self._tried: dict[int, Checkpoint] = {}  # a commit that got no answer may still have been stored
         self._closed = False
 
     def tp(self, partition: int) -> TopicPartition:
-        return TopicPartition(self._topic, partition)
+        return TopicPartition(self.topic, partition)
 
     async def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         if not self._closed:

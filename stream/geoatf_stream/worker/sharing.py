@@ -21,11 +21,11 @@ from geoatf_stream.worker.metrics import Metrics
 log = structlog.get_logger()
 
 _FETCH_BYTES = 256 * 1024  # forecasts wait while this much is taken in
-_GATHER_S = 0.05  # a sample is of no use to others for much longer than this, so reads can be few
+_GATHER_S = 0.05  # no aircraft follows another this closely, so reading more often would gain nothing
 
 
 class Sharing:
-    """It outlives connections, and goes on from where it was."""
+    """Keeps its place in the topic when the worker connects again."""
 
     def __init__(self, kafka: Kafka, metrics: Metrics, remember: Callable[[Samples], Awaitable[None]]) -> None:
         self._kafka, self._metrics, self._remember = kafka, metrics, remember

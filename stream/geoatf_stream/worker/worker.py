@@ -4,32 +4,28 @@ import asyncio
 import contextlib
 import gc
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from functools import partial
 
 import structlog
-from aiokafka import errors
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
 from geoatf import Forecaster
-from geoatf.errors import GeoATFError
 from geoatf.ingest import lines
-from geoatf.messages import Samples
 from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.sending import send_keyed
 from geoatf_stream.kafka.settings import Kafka, Role
 from geoatf_stream.kafka.topics import ensure_topics
+from geoatf_stream.monitoring import Health, Lag
 from geoatf_stream.tasks import until_first
-from geoatf_stream.worker.engine import Engine
+from geoatf_stream.worker.engine import Engine, Output
 from geoatf_stream.worker.group import Group
-from geoatf_stream.worker.health import Health
 from geoatf_stream.worker.metrics import Metrics, ScoreCollector
 from geoatf_stream.worker.session import Session
 from geoatf_stream.worker.settings import Settings
 from geoatf_stream.worker.sharing import Sharing
 
 log = structlog.get_logger()
-Result = TypeVar("Result")
 
 _ANY_FRAME = b"8D00F005593E0664204C695D2078"
 _RETRY_S = 1.0
@@ -46,63 +42,57 @@ _FATAL = (
 )
 
 
-class ModelFailure(Exception):
-    """Kept apart from Kafka's errors and timeouts, since it must end the process."""
-
-
-async def _always_room(forecasts: int) -> None:
-    pass
-
-
 class Worker:
-    """`make_room` is awaited before so many forecasts are sent."""
+    shares_memory = True
 
-    def __init__(
-        self, kafka: Kafka, settings: Settings, make_room: Callable[[int], Awaitable[None]] = _always_room
-    ) -> None:
-        self.kafka, self.settings, self.make_room = kafka, settings, make_room
+    def __init__(self, kafka: Kafka, settings: Settings) -> None:
+        self.kafka, self.settings = kafka, settings
         self.metrics = Metrics()
-        self.health = Health(settings.stall_timeout_s)
+        self.health = Health(settings.stall_timeout_s, self._waiting_for)
         self.stopping = asyncio.Event()
         self.engine: Engine | None = None
-        self.published: dict[int, int] = {}  # each partition's offset up to which all output is acknowledged
-        self.sharing: Sharing | None = None
-        self._thread = ThreadPoolExecutor(1, "model")
-
-    async def compute(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """Runs a call on the model's thread."""
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
-        except GeoATFError:
-            raise
-        except Exception as error:
-            raise ModelFailure(repr(error)) from error
+        self.published: dict[int, int] = {}  # each partition's offset before which all output is acknowledged
+        self._session: Session | None = None
+        self._sharing: Sharing | None = None
 
     async def run(self) -> None:
         """Brokers that cannot be reached at the start are an error. Later they are waited for."""
         roles: list[Role] = ["raw", "forecasts", "rejected"]
-        await ensure_topics(self.kafka, *roles)
-        self.engine = engine = await self.compute(self._load)
+        partitions = (await ensure_topics(self.kafka, *roles))["raw"]
+        self.engine = engine = await asyncio.to_thread(self._load)
         self.metrics.registry.register(ScoreCollector(engine.scorecard))
-        if engine.forecaster.has_memory and not self.kafka.embedded:
+        if engine.forecaster.has_memory and self.shares_memory:
             await ensure_topics(self.kafka, *roles, "tracks")
-            self.sharing = Sharing(self.kafka, self.metrics, lambda samples: self.compute(self._remember, samples))
+            self._sharing = Sharing(self.kafka, self.metrics, partial(engine.call, engine.remember))
         self.health.progressed()
         while not self.stopping.is_set():
-            self.health.waiting_for = "the consumer group"
             try:
-                await self._session(engine)
+                await self._connect_and_serve(engine, partitions)
             except _FATAL:
                 raise
             except (errors.KafkaError, clients.Unreachable, OSError) as error:
                 log.warning("connecting again", cause=str(error) or repr(error))
                 self.metrics.reconnects.inc()
                 self.health.reachable &= not isinstance(error, clients.Unreachable)
+                self._session = None
                 # Output may be unacknowledged, so the tracks are no longer known to match a commit.
-                await self.compute(engine.keep_only, ())
+                await engine.call(engine.keep_only, ())
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self.stopping.wait(), _RETRY_S)
-        self._thread.shutdown()
+
+    def join(self, consumer: AIOKafkaConsumer, group: Group, partitions: int) -> None:
+        """Asks for a share of the raw topic's partitions."""
+        consumer.subscribe([group.topic], listener=group)
+
+    async def make_room(self, forecasts: int) -> None:
+        """Awaited before so many forecasts are sent. Apache Kafka always has room."""
+
+    def _waiting_for(self) -> str | None:
+        if not self.engine:
+            return "the model to load"
+        if not (self._session and self._session.joined):
+            return "the consumer group"
+        return "tracks to be rebuilt" if self.engine.rebuilding() else None
 
     def _load(self) -> Engine:
         settings = self.settings
@@ -112,14 +102,9 @@ class Worker:
         # From here on a full collection would hold forecasts up for 0.1 s, looking at objects of torch and numba.
         gc.collect()
         gc.freeze()
-        return Engine(forecaster, self.metrics)
+        return Engine(forecaster, self.metrics, self.kafka.topic("raw"))
 
-    def _remember(self, samples: Samples) -> None:
-        assert self.engine
-        with self.metrics.stage("remember"):
-            self.engine.forecaster.remember(samples)
-
-    async def _session(self, engine: Engine) -> None:
+    async def _connect_and_serve(self, engine: Engine, partitions: int) -> None:
         kafka, topic = self.kafka, self.kafka.topic("raw")
         name = self.settings.group_id or kafka.group("serve")
         config = {
@@ -136,10 +121,20 @@ class Worker:
             clients.consumer(kafka, **config) as consumer,
         ):
             with contextlib.closing(Group(consumer, admin, topic, name)) as group:
-                if kafka.embedded:  # its groups take three seconds to form, and have one member anyway
-                    consumer.assign(list(map(group.tp, await producer.partitions_for(topic))))
-                    group.on_partitions_assigned(consumer.assignment())
-                else:
-                    consumer.subscribe([topic], listener=group)
-                session = Session(self, engine, consumer, producer, group)
-                await until_first(session.run(), session.lag.watch(), *([self.sharing.run()] if self.sharing else []))
+                self.join(consumer, group, partitions)
+                lag, publish = Lag(consumer, topic, self.metrics, self.health), partial(self._publish, engine, producer)
+                self._session = Session(engine, consumer, group, lag, self.metrics, publish, self.settings.start)
+                sharing = [self._sharing.run()] if self._sharing else []
+                await until_first(self._session.run(self.stopping), lag.watch(), *sharing)
+
+    async def _publish(self, engine: Engine, producer: AIOKafkaProducer, output: Output) -> None:
+        if output.forecasts or output.rejected or output.samples is not None:
+            with self.metrics.stage("publish"):
+                await self.make_room(len(output.forecasts))
+                acks = await send_keyed(producer, self.kafka.topic("forecasts"), output.forecasts)
+                acks += await send_keyed(producer, self.kafka.topic("rejected"), output.rejected)
+                if self._sharing and output.samples is not None:
+                    acks += await self._sharing.send(producer, output.samples)
+                await asyncio.gather(*acks)
+            self.metrics.count_output(output.stamps_ms, len(output.rejected))
+        self.published = engine.published()

@@ -4,8 +4,11 @@ import asyncio
 import signal
 import subprocess
 
+import msgspec
 import pytest
 
+from geoatf.conflicts.monitor import Monitor
+from geoatf.messages import Forecast
 from geoatf.simulator import simulate
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.kafka.topics import ensure_topics
@@ -41,11 +44,12 @@ def test_forecasts_and_alerts_go_on_while_any_one_broker_is_down(brokers, serve)
             broker.start()
         traffic.finish(more=5)
         wait_caught_up(kafka)
-        assert alerts.poll() is None
+        forecasts = sorted(messages(kafka), key=lambda forecast: forecast["time"])
+        due = {alert.aircraft for alert in Monitor().update(msgspec.convert(forecasts, list[Forecast]))}
+        assert due
+        wait_for(lambda: due <= {tuple(alert["aircraft"]) for alert in messages(kafka, "alerts")}, "every alert")
     finally:
         alerts.kill()
         alerts.wait()
-    published, expected = (
-        {(f["icao24"], f["time"]) for f in run} for run in (messages(kafka), undisturbed(traffic.sent))
-    )
+    published, expected = ({(f["icao24"], f["time"]) for f in run} for run in (forecasts, undisturbed(traffic.sent)))
     assert published == expected

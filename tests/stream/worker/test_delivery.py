@@ -9,7 +9,7 @@ import pytest
 
 from geoatf.ingest import read
 from geoatf.simulator import simulate
-from geoatf_stream.worker.health import Health
+from geoatf_stream.monitoring import Health
 from tests.support.command import wait_for
 from tests.support.workers import Feeder, assert_same, messages, progress, publish, undisturbed, wait_caught_up
 
@@ -98,7 +98,7 @@ def test_workers_wait_out_a_broker_restart_unready_but_healthy(broker, kafka, se
 
 
 def test_absent_brokers_are_never_taken_for_a_stall():
-    health = Health(stall_s=-1)
+    health = Health(stall_s=-1, waiting_for=lambda: None)
     health.progressed()
     assert health.unhealthy()
     health.reachable = False

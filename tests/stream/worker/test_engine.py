@@ -5,17 +5,15 @@ import random
 
 import numpy as np
 import pytest
-from aiokafka.structs import OffsetAndMetadata
 
 from geoatf import Forecaster
-from geoatf.errors import GeoATFError
-from geoatf.messages import SAMPLE, decode_samples, encode_samples
 from geoatf.simulator import simulate
-from geoatf_stream.worker import lanes
+from geoatf_stream.worker import checkpoint
+from geoatf_stream.worker import engine as engine_module
 from geoatf_stream.worker.checkpoint import Checkpoint
 from geoatf_stream.worker.engine import Engine
 from geoatf_stream.worker.metrics import Metrics
-from tests.support.records import partitioned, record
+from tests.support.records import fetch, partitioned, record
 
 START = Checkpoint(0, 0)
 
@@ -34,25 +32,19 @@ class Watched(Forecaster):
 
 
 def engine_at(checkpoints, **options):
-    engine = Engine(Watched(**options), Metrics())
-    for partition, checkpoint in checkpoints.items():
-        engine.open(partition, Checkpoint.from_commit(checkpoint.to_commit()))
+    engine = Engine(Watched(**options), Metrics(), "adsb.raw")
+    for partition, at in checkpoints.items():
+        engine.open(partition, Checkpoint.from_commit(at.to_commit()))
     return engine
 
 
 def step(engine, topic, counts):
     """Fetches so many records of each partition, as a worker would."""
-    fetched = {
-        partition: records
-        for partition, lane in engine.lanes.items()
-        if not lane.full and (records := topic[partition][lane.position : lane.position + counts[partition]])
-    }
-    lagging = {p for p, lane in engine.lanes.items() if lane.position + len(fetched.get(p, ())) < len(topic[p])}
-    return engine.step(fetched, len(topic), lagging)
+    return engine.step(fetch(engine.merge, topic, counts), len(topic))
 
 
 def done(engine, topic):
-    return all(lane.published == len(topic[partition]) for partition, lane in engine.lanes.items())
+    return all(offset == len(topic[partition]) for partition, offset in engine.published().items())
 
 
 def run_through(topic, counts, **options):
@@ -87,7 +79,7 @@ def with_a_jump_back():
 @pytest.mark.parametrize("graceful", [True, False])
 @pytest.mark.parametrize("traffic", [steady, with_wild_times, with_two_clocks, with_a_jump_back])
 def test_a_new_owner_has_the_same_histories_wherever_the_last_one_stopped(traffic, graceful, monkeypatch):
-    monkeypatch.setattr(lanes, "BATCH_TRAILS", 30)
+    monkeypatch.setattr(engine_module, "BATCH_TRAILS", 30)
     topic, chance = partitioned(traffic(), 3), random.Random(1)
     expected = run_through(topic, dict.fromkeys(topic, 1000)).forecaster.seen
     seen, checkpoints, owners = [], dict.fromkeys(topic, START), 0
@@ -95,8 +87,8 @@ def test_a_new_owner_has_the_same_histories_wherever_the_last_one_stopped(traffi
         for _ in range(chance.randrange(1, 30)):
             step(engine, topic, {partition: chance.randrange(5) for partition in topic})
         if graceful:
-            engine.finish_records()
-        checkpoints = {partition: lane.checkpoint() for partition, lane in engine.lanes.items()}
+            engine.finish()
+        checkpoints = engine.checkpoints()
         seen, owners = seen + engine.forecaster.seen, owners + 1
     assert owners > 3
     assert all(len(topic[p]) - 45 < at.rebuild < at.published for p, at in checkpoints.items())
@@ -110,39 +102,10 @@ def test_partitions_that_arrive_at_different_speeds_are_forecast_in_time_order()
     assert times_ms == sorted(times_ms)
 
 
-def test_a_partition_far_ahead_is_held_in_bounded_memory_and_batches_are_bounded(monkeypatch):
-    monkeypatch.setattr(lanes, "_FULL_TRAILS", 100)
-    monkeypatch.setattr(lanes, "BATCH_TRAILS", 20)
-    topic = partitioned(steady(), 2)
-    engine, waiting, batches = engine_at(dict.fromkeys(topic, START)), [], []
-    while not done(engine, topic):
-        batches.append(len(step(engine, topic, [1, 4]).forecasts))
-        waiting.append(engine.lanes[1].waiting)
-    assert 100 <= max(waiting) < 200
-    assert max(batches) <= 22
-
-
-def test_no_backlog_is_left_to_spin_on_once_its_partitions_are_lost(monkeypatch):
-    monkeypatch.setattr(lanes, "BATCH_TRAILS", 20)
-    engine = engine_at({0: START})
-    step(engine, partitioned(steady(), 1), [10])
-    assert engine.backlog
-    engine.keep_only(())
-    assert not engine.backlog
-
-
-def test_a_partition_that_gives_nothing_holds_the_others_up_only_for_a_while():
-    topic = partitioned(steady(), 2)
-    engine = engine_at(dict.fromkeys(topic, START))
-    published = [len(step(engine, topic, [0, 1]).forecasts) for _ in range(60)]
-    assert not any(published[:40])
-    assert published[-1]
-
-
 def test_noise_does_not_pin_the_commit_for_ever(monkeypatch):
-    monkeypatch.setattr(lanes, "_BARREN_BYTES", 1000)
+    monkeypatch.setattr(checkpoint, "_BARREN_BYTES", 1000)
     topic = {0: [record(0, offset, b"noise" * 20) for offset in range(100)]}
-    assert run_through(topic, [1]).lanes[0].checkpoint().rebuild > 80
+    assert run_through(topic, [1]).checkpoints()[0].rebuild > 80
 
 
 def test_a_rebuild_counts_and_rejects_nothing_again():
@@ -163,25 +126,3 @@ def test_a_flood_of_addresses_neither_grows_past_the_limit_nor_pushes_out_establ
     assert engine.forecaster.aircraft <= 20
     assert engine.forecaster.dropped["too_many_aircraft"] > 100_000
     assert expected <= set(engine.forecaster.seen)
-
-
-@pytest.mark.parametrize(
-    ("metadata", "published"),
-    [('{"v":1,"published":90}', 90), ('{"v":1,"published":90,"later":1}', 90), ("", 40), ("someone's note", 40)],
-)
-def test_commits_of_the_first_release_and_offsets_reset_by_hand_are_read(metadata, published):
-    assert Checkpoint.from_commit(OffsetAndMetadata(40, metadata)) == (40, published)
-
-
-def test_a_commit_of_a_later_layout_is_refused():
-    with pytest.raises(GeoATFError, match="newer release"):
-        Checkpoint.from_commit(OffsetAndMetadata(40, '{"v":2}'))
-
-
-def test_samples_survive_the_tracks_topic_and_foreign_records_are_skipped():
-    samples = np.zeros(5000, SAMPLE)
-    samples["time_ms"] = np.arange(5000)
-    values = encode_samples(samples)
-    assert np.array_equal(np.concatenate([decode_samples(value) for value in values]), samples)
-    for foreign in (None, b"", b"{}", values[0][:-1], values[0].replace(b"GATF\x01", b"GATF\x02")):
-        assert decode_samples(foreign) is None

@@ -17,10 +17,10 @@ def stored(*answers):
 
 
 def test_a_coordinator_that_is_still_loading_is_never_taken_for_a_group_without_commits(monkeypatch):
-    monkeypatch.setattr(clients, "_RETRY_S", 0)
+    monkeypatch.setattr(clients, "_BACKOFF_S", 0)
     tp = TopicPartition("raw", 0)
     assert stored(NodeNotReadyError(), {}, {tp: OffsetAndMetadata(7, '{"v":1,"published":9}')}) == {0: (7, 9)}
     assert stored({tp: OffsetAndMetadata(-1, "")}) == {}
-    monkeypatch.setattr(clients, "_INSIST_S", -1)
+    monkeypatch.setattr(clients, "_RETRY_FOR_S", -1)
     with pytest.raises(clients.Unreachable, match="no offsets of serve"):
         stored({})

@@ -110,9 +110,9 @@ def test_input_that_retention_removed_is_reported_and_the_stream_goes_on(kafka, 
     as_admin(kafka, lambda admin: admin.delete_records(cuts))
     worker = worker if running else serve()
     wait_caught_up(kafka)
-    lost = worker.metric("geoatf_lost_records_total")
+    lost, read = worker.metric("geoatf_lost_records_total"), worker.metric("geoatf_records_total")
     assert lost == sum(entry["records"] for entry in worker.logged("retention removed input")) > 0
-    assert lost == 4 * (150 - 5 - 6) or running
+    assert lost + read == 4 * (150 if running else 150 - 5)
     assert max(forecast["time"] for forecast in messages(kafka)) > batches[-2]["time_ms"][0] / 1000
 
 
