@@ -55,7 +55,7 @@ class Source(IntEnum):
     TISB = 2
 
 
-# The widest fields come first, which leaves no padding. All but five are a state vector's: NaN or empty if not given.
+# A frame has `time_ms`, `address`, `kind`, `source` and `frame`. The rest are a state vector's: NaN or empty if unsaid.
 REPORT = np.dtype(
     [
         ("time_ms", "i8"),
@@ -65,6 +65,7 @@ REPORT = np.dtype(
         *((name, "f4") for name in _RANGES),
         ("address", "u4"),
         ("squawk", "S4"),
+        ("stale_ms", "u2"),  # how old the position was when its source wrote it down
         ("category", "S2"),  # the emitter category, such as A1
         ("nic", "i1"),  # the navigation integrity category, from 0 (none) to 11, or -1 if not given
         ("kind", "u1"),

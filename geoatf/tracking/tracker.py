@@ -10,8 +10,8 @@ import numpy as np
 
 from geoatf.reports import REPORT, Kind, Reports
 from geoatf.rows import as_rows
-from geoatf.tracking.latest import KEY, MAX_GAP_S, NO_KEY, Latest
-from geoatf.tracking.track import CONFIRMING_FIXES, Track
+from geoatf.tracking.latest import LATEST, MAX_GAP_S, NO_KEY, UNHEARD
+from geoatf.tracking.track import State, Track
 from geoatf.tracking.trails import TRAIL, Column, Trails
 
 # A history of 225 s, the longest gap before its first point, and two steps to lock on.
@@ -23,7 +23,6 @@ _SWEEP_MS = 30_000
 _CLOCK_REPORTS = 65
 _CHUNK_ROWS = 16_384  # between looks at the clock
 _INDEX_ENTRIES = 1 << 21  # at the planet's peak, one aircraft in a hundred shares its entry
-_STATE_FIELDS = ["lat", "lon", "alt_m", "speed_mps", "track_deg", "vertical_rate_mps", "selected_alt_m", "callsign"]
 
 
 @dataclass
@@ -53,15 +52,15 @@ class Tracker:
     """Turns reports into trails. The result depends on each aircraft's own reports and their order alone."""
 
     def __init__(self, dropped: Counter[str], max_aircraft: int) -> None:
-        from geoatf.tracking import route  # numba is slow to import, and `geoatf --help` has no need of it
+        from geoatf.tracking.filing import file_reports  # numba is slow to import, and `--help` has no need of it
 
-        self._route, self._unplaced = route.route, route.UNPLACED
-        self._dropped = dropped
+        self._file_reports, self._dropped = file_reports, dropped
         self._max_aircraft = max_aircraft
         self._partitions: defaultdict[int, _Partition] = defaultdict(_Partition)
         # Each track may have a spare. Slot 0 is no track's, since an empty index points at it.
-        self._latest = Latest.of_size(2 * max_aircraft + 2)
-        self._latest.clear(0, 0)
+        self._latest = np.zeros(2 * max_aircraft + 2, LATEST)
+        self._latest[0] = UNHEARD
+        self._columns = {name: self._latest[name] for name in LATEST.names or ()}
         self._slots, self._free_slots = 1, list[int]()
         self._index = np.zeros(_INDEX_ENTRIES, np.int32)
 
@@ -91,25 +90,23 @@ class Tracker:
         return Trails(as_rows(trails))
 
     def _take(self, reports: Reports, partition: int, first: int, heads: list[Any], samples: "array[float]") -> None:
-        tracks, states, stale = self._partitions[partition].tracks, reports[_STATE_FIELDS], np.zeros(1, np.int64)
-        state, surface = int(Kind.STATE), int(Kind.SURFACE)
-        for row, address, time_ms, kind, payload in self._route(reports, partition, self._index, *self._latest, stale):
-            if kind == self._unplaced:
+        tracks, states, late = self._partitions[partition].tracks, reports[list(State._fields)], np.zeros(1, np.int64)
+        stops = self._file_reports(reports, partition, self._index, self._latest, late)
+        for row, address, time_ms, kind, payload, missing_entry in stops:
+            if missing_entry >= 0:
                 if track := self._place(tracks, address, time_ms):
-                    self._index[payload], self._latest.words[track.slot, KEY] = track.slot, partition << 32 | address
+                    self._index[missing_entry], self._columns["key"][track.slot] = track.slot, partition << 32 | address
                 continue
-            track = tracks[address]
-            if kind >= surface:
+            track, state = tracks[address], State._make(states.item(row)) if kind == Kind.STATE else None
+            if kind >= Kind.SURFACE:
                 track.touch_down(time_ms)
-            elif line := track.anchor(kind, time_ms, states.item(row) if kind == state else payload, self._dropped):
-                confirmed = line.fixes >= CONFIRMING_FIXES
-                heads.append((time_ms, first + row, address, confirmed, track.callsign))
-                samples += line.samples
-                if confirmed and track.spare:
+            elif chain := track.anchor(kind, time_ms, payload, state, self._dropped):
+                heads.append((time_ms, first + row, address, chain.confirmed, track.callsign))
+                samples += chain.samples
+                if chain.confirmed and track.spare:
                     self._release(track.spare)
                     track.spare = None
-        if stale[0]:
-            self._dropped["repeated_or_late"] += int(stale[0])
+        self._dropped.update(+Counter(repeated_or_late=int(late[0])))
 
     def _place(self, tracks: dict[int, Track], address: int, time_ms: int) -> Track | None:
         """The track for a report. If its time is far from the address's last, either of the two may be wild."""
@@ -122,7 +119,7 @@ class Tracker:
         elif abs(time_ms - left.heard_ms) <= _MAX_GAP_MS:
             track = left
         else:
-            self._latest.words[left.slot, KEY] = NO_KEY
+            self._columns["key"][left.slot] = NO_KEY
             spare, left.spare = left.spare, None
             if spare is not None and abs(time_ms - spare.heard_ms) <= _MAX_GAP_MS:
                 self._dropped["wild_time"] += 1
@@ -140,10 +137,11 @@ class Tracker:
         if not self._free_slots:
             self._free_slots.append(self._slots)
             self._slots += 1
-        return Track(self._latest, self._free_slots.pop(), address, time_ms)
+        self._latest[self._free_slots[-1]] = UNHEARD
+        return Track(self._columns, self._free_slots.pop(), address, time_ms)
 
     def _release(self, track: Track) -> None:
-        self._latest.words[track.slot, KEY] = NO_KEY
+        self._columns["key"][track.slot] = NO_KEY
         self._free_slots.append(track.slot)
         if track.spare:
             self._release(track.spare)

@@ -1,4 +1,4 @@
-"""A line: consecutive fixes that one aircraft could have flown."""
+"""A chain: consecutive fixes that one aircraft could have flown."""
 
 from array import array
 from math import dist, nan
@@ -7,6 +7,7 @@ from geoatf.geodesy import sphere_xyz_m
 from geoatf.tracking.decode import Point
 from geoatf.tracking.trails import TRAIL_SAMPLES, Column
 
+_CONFIRMING_FIXES = 3  # one pair of frames can decode to anywhere; three fixes span over 15 s and share no frame
 _FASTEST_MPS = 700.0  # Mach 2
 _STEEPEST_MPS = 100.0
 _HARDEST_TURN_MPS2 = 10.0  # a bank of 45 degrees
@@ -24,7 +25,7 @@ def altitudes_agree(alt_m: float, earlier_alt_m: float, since_s: float) -> bool:
     return not abs(alt_m - earlier_alt_m) > _ALTITUDE_SLACK_M + _STEEPEST_MPS * since_s
 
 
-class Line:
+class Chain:
     __slots__ = ("_base_s", "_climb_m", "_xyz_before_m", "_xyz_m", "first_s", "fixes", "point", "samples", "time_s")
 
     def __init__(self, time_s: float, point: Point) -> None:
@@ -34,6 +35,10 @@ class Line:
         self.samples = _NO_SAMPLES[:]
         self._xyz_m = self._xyz_before_m = sphere_xyz_m(point[0], point[1])
         self._base_s = self._climb_m = 0.0
+
+    @property
+    def confirmed(self) -> bool:
+        return self.fixes >= _CONFIRMING_FIXES
 
     def extend(self, time_s: float, point: Point, leeway: float = 1.0) -> bool:
         """Take the fix if the aircraft could have got there, with this share of the hardest manoeuvre."""
