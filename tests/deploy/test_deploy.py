@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from geoatf.scoring.scorecard import Scorecard
 from geoatf_stream.cli.main import build
-from geoatf_stream.worker.health import Health, endpoints
+from geoatf_stream.monitoring import Health, endpoints
 from geoatf_stream.worker.metrics import Metrics, ScoreCollector
 
 ROOT = Path(__file__).parents[2]
@@ -73,7 +73,7 @@ def test_the_docs_list_exactly_the_metrics_that_are_exported(samples):
 
 
 def test_probes_and_scrapes_use_the_workers_paths_and_port():
-    served = {resource.canonical for resource in endpoints(Health(1), Metrics()).router.resources()}
+    served = {resource.canonical for resource in endpoints(Health(1, lambda: None), Metrics()).router.resources()}
     assert set(re.findall(r"(?:httpGet: \{path: |:9464)(/\w+)", EVERYTHING)) == {"/healthz", "/readyz"} < served
     (port,) = (option.default for option in OPTIONS if option.name == "metrics_port")
     assert set(re.findall(r"(?:EXPOSE |[pP]ort: |/port: \")(\d+)", EVERYTHING)) == {str(port)}

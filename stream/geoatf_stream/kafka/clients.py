@@ -106,9 +106,6 @@ async def retry(request: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
         await asyncio.sleep(_BACKOFF_S)
 
 
-insist = retry
-
-
 @asynccontextmanager
 async def reader(kafka: Kafka, topic: str, start: str = "latest", **config: Any) -> AsyncIterator[AIOKafkaConsumer]:
     """A consumer of all partitions of an existing topic, in no group. Its positions are fixed on entry."""
