@@ -40,6 +40,7 @@ def file_reports(
                 payload = payload << 8 | report.frame[byte]
         if kind >= Kind.SURFACE.value or (kind <= Kind.STATE.value and time_ms >= latest.due_ms):
             yield row, address, time_ms, kind, payload, -1
+            latest = table[index[entry]]  # a record that is kept across a yield becomes a copy
         elif (is_state or kind == Kind.VELOCITY.value) and time_ms < latest.due_ms - _EARLIER_MS:
             latest.earlier_ms, latest.earlier_payload, velocity = time_ms, payload, latest.earlier_velocity
             velocity[0], velocity[1], velocity[2] = report.speed_mps, report.track_deg, report.vertical_rate_mps
