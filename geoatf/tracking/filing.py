@@ -24,13 +24,13 @@ def file_reports(
         address, time_ms, kind = int(report.address), report.time_ms, int(report.kind)
         key = partition << 32 | address
         entry = (key * 2654435761 >> 8) & (len(index) - 1)
-        latest = table[index[entry]]
-        if latest.key != key or abs(time_ms - latest.heard_ms) > 1000 * MAX_GAP_S:
+        slot = index[entry]
+        if table[slot].key != key or abs(time_ms - table[slot].heard_ms) > 1000 * MAX_GAP_S:
             yield row, address, time_ms, kind, NO_PAYLOAD, entry
-            latest = table[index[entry]]
-            if latest.key != key:
+            slot = index[entry]
+            if table[slot].key != key:
                 continue
-        if time_ms <= latest.time_ms[kind]:
+        if time_ms <= table[slot].time_ms[kind]:
             late[0] += 1
             continue
         payload, is_state = NO_PAYLOAD, kind == Kind.STATE.value
@@ -38,10 +38,11 @@ def file_reports(
             payload = 0
             for byte in range(4, 11):
                 payload = payload << 8 | report.frame[byte]
-        if kind >= Kind.SURFACE.value or (kind <= Kind.STATE.value and time_ms >= latest.due_ms):
+        stops = kind >= Kind.SURFACE.value or (kind <= Kind.STATE.value and time_ms >= table[slot].due_ms)
+        if stops:
             yield row, address, time_ms, kind, payload, -1
-            latest = table[index[entry]]  # a record that is kept across a yield becomes a copy
-        elif (is_state or kind == Kind.VELOCITY.value) and time_ms < latest.due_ms - _EARLIER_MS:
+        latest = table[slot]  # only now, since a record that is kept across a yield becomes a copy
+        if not stops and (is_state or kind == Kind.VELOCITY.value) and time_ms < latest.due_ms - _EARLIER_MS:
             latest.earlier_ms, latest.earlier_payload, velocity = time_ms, payload, latest.earlier_velocity
             velocity[0], velocity[1], velocity[2] = report.speed_mps, report.track_deg, report.vertical_rate_mps
         latest.time_ms[kind], latest.payload[kind], latest.heard_ms = time_ms, payload, time_ms

@@ -19,6 +19,7 @@ REBUILD_S = 360
 
 _MAX_GAP_MS = MAX_GAP_S * 1000
 _IDLE_MS = _MAX_GAP_MS + 50_000  # later than a track would end anyway, so that eviction changes no forecast
+_STATE, _SURFACE = int(Kind.STATE), int(Kind.SURFACE)
 _SWEEP_MS = 30_000
 _CLOCK_REPORTS = 65
 _CHUNK_ROWS = 16_384  # between looks at the clock
@@ -97,8 +98,8 @@ class Tracker:
                 if track := self._place(tracks, address, time_ms):
                     self._index[missing_entry], self._columns["key"][track.slot] = track.slot, partition << 32 | address
                 continue
-            track, state = tracks[address], State._make(states.item(row)) if kind == Kind.STATE else None
-            if kind >= Kind.SURFACE:
+            track, state = tracks[address], State._make(states.item(row)) if kind == _STATE else None
+            if kind >= _SURFACE:
                 track.touch_down(time_ms)
             elif chain := track.anchor(kind, time_ms, payload, state, self._dropped):
                 heads.append((time_ms, first + row, address, chain.confirmed, track.callsign))
