@@ -1,19 +1,21 @@
 """The bytes of one input, decompressed and within limits."""
 
+import bz2
+import gzip
 import io
 import lzma
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-import pyarrow as pa
-
 from geoatf.errors import GeoATFError
-from geoatf.ingest.lines import MAX_LINE_BYTES
+from geoatf.ingest.formats.scan import MAX_LINE_BYTES
 
 MAX_EXPANSION = 200  # real recordings compress 2 to 30 times
 BLOCK_BYTES = 1 << 20
@@ -21,12 +23,20 @@ BLOCK_BYTES = 1 << 20
 _FREE_BYTES = 16 << 20  # small inputs may expand by any factor
 _HEAD_BYTES = 4096  # the least by which a format is told; a slow pipe must not take long to give it
 _BOM = b"\xef\xbb\xbf"
+
+
+def _arrow_stream(codec: str, file: Any) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(file, codec)
+
+
 _CODECS: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
-    b"\x1f\x8b": ("gzip", partial(pa.CompressedInputStream, compression="gzip")),
-    b"BZh": ("bzip2", partial(pa.CompressedInputStream, compression="bz2")),
-    b"\x28\xb5\x2f\xfd": ("zstd", partial(pa.CompressedInputStream, compression="zstd")),
-    b"\x04\x22\x4d\x18": ("lz4", partial(pa.CompressedInputStream, compression="lz4")),
+    b"\x1f\x8b": ("gzip", gzip.open),
+    b"BZh": ("bzip2", bz2.open),
     b"\xfd7zXZ\x00": ("xz", lzma.open),
+    b"\x28\xb5\x2f\xfd": ("zstd", partial(_arrow_stream, "zstd")),
+    b"\x04\x22\x4d\x18": ("lz4", partial(_arrow_stream, "lz4")),
 }
 
 
@@ -97,7 +107,7 @@ class Content:
         for magic, (name, decompress) in _CODECS.items():
             if self.head.startswith(magic) and not self.compression:
                 self.compression, self._whole_file = name, None
-                self._blocks = self._expand(decompress, _BlockFile(_prefixed(self.head, self._blocks)))
+                self._blocks = self._expand(decompress, _BlockFile(chain([self.head], self._blocks)))
                 self.head = self._first_bytes()
         self.head = self.head.removeprefix(_BOM)
 
@@ -110,20 +120,20 @@ class Content:
     def _expand(self, decompress: Callable[[Any], Any], stored: _BlockFile) -> Iterator[bytes]:
         expanded = 0
         try:
-            with decompress(stored) as file:
+            with decompress(io.BufferedReader(stored)) as file:
                 while block := file.read(BLOCK_BYTES):
                     expanded += len(block)
                     self.consumed = stored.consumed
                     check_expansion(self.consumed, expanded)
                     yield block
-        except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+        except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
             raise GeoATFError(
                 f"its {self.compression} data is damaged or cut short ({error}). "
                 "To use the part before the damage, decompress it into a pipe and read `-`"
             ) from None
 
     def blocks(self) -> Iterator[bytes]:
-        for block in _prefixed(self.head, self._blocks):
+        for block in chain([self.head], self._blocks):
             self.consumed += 0 if self.compression else len(block)
             yield block
 
@@ -147,11 +157,6 @@ class Content:
                 file.writelines(self.blocks())
                 file.seek(0)
             yield file
-
-
-def _prefixed(head: bytes, blocks: Iterator[bytes]) -> Iterator[bytes]:
-    yield head
-    yield from blocks
 
 
 def first_lines(head: bytes, count: int = 200) -> list[bytes]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from geoatf.compiled import kernel
 from geoatf.ingest.order import WINDOW_MS
-from geoatf.reports import FRAME_BYTES, Kind, Reports, is_state
+from geoatf.reports import FRAME_BYTES, Kind, Reports
 
 _BUCKET_BITS, _WAYS = 16, 4  # room for a second of frames from 20,000 aircraft
 _HOVER_MPS = 5  # only an aircraft this slow can truly report one position twice
@@ -62,6 +62,4 @@ class Deduplicator:
         _judge(np.require(reports, requirements=["C", "W"]), self._table, verdicts)
         _, duplicates, repeats = np.bincount(verdicts, minlength=3).tolist()
         self._dropped.update(+Counter(duplicate=duplicates, repeated_position=repeats))
-        kept = reports.compress(verdicts == _NEW)
-        kept["frame"][:, 0] *= ~is_state(kept)  # the staleness that sorting went by
-        return kept
+        return reports.compress(verdicts == _NEW)

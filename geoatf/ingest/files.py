@@ -6,18 +6,31 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from io import BufferedReader
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import cast
+from typing import Any, cast
 
 from geoatf.errors import GeoATFError
 from geoatf.ingest.content import BLOCK_BYTES, Content, check_expansion, file_blocks
-from geoatf.ingest.formats import recognise
-from geoatf.ingest.source import Source, UnknownFormatError
+from geoatf.ingest.parser import TABLE, Format, UnknownFormatError, recognise
 
 _DEEPEST = 2  # a zip of tars is real; deeper nesting only multiplies the expansion limit
+
+
+@dataclass
+class Source:
+    """One recording: a file, a member of an archive, a pipe, or a table in memory."""
+
+    name: str
+    origin: Path | None  # the file that the user has
+    size: int  # as stored; 0 for a pipe
+    open: Callable[[], Any]  # gives what its format reads
+    format: Format
+    found: dict[str, str] = field(default_factory=dict)
+    done: float = 0.0  # the share of it that has been handed on
 
 
 @contextmanager
@@ -41,6 +54,11 @@ class Finder:
         self.skipped: list[str] = []  # files in folders and archives that are not recordings
         self._scratch = scratch
         self._seen: set[Path] = set()
+
+    def add_table(self, table: Any) -> None:
+        if not any(hasattr(table, name) for name in ("collect", "columns", "data", "__arrow_c_stream__")):
+            raise GeoATFError(f"a recording is a path or a table, not {type(table).__name__}")
+        self.sources.append(Source("the table", None, 1, lambda: table, TABLE))
 
     def add(self, path: Path) -> None:
         if str(path) == "-":

@@ -8,17 +8,18 @@ from itertools import pairwise
 from tempfile import TemporaryFile, gettempdir
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from geoatf.errors import GeoATFError
-from geoatf.reports import REPORT, Reports, is_state
+from geoatf.reports import REPORT, Reports
 from geoatf.rows import as_rows
 
 BATCH_ROWS = 32_768
 WINDOW_MS = 1000  # how far a receiver's reports may be out of order
 JUMP_MS = 10_000  # a larger step is not disorder, but a wild time or a new clock
+MOST_STALE_MS = 63_000
 
+_STALE_STEP_MS = 250  # so that staleness fits into the last byte of a sorting key
 _RUN_ROWS = 131_072  # sorted at once: 10 MB
 _SLICE_ROWS = 4096  # held of each run while runs are merged
 _NEIGHBOURS = 4  # on each side; so many wild times in a row are still dropped
@@ -42,16 +43,9 @@ def first_ms(times_ms: NDArray[np.int64]) -> int:
     return int(first[first >= first[len(first) // 2] - JUMP_MS][0])
 
 
-def set_staleness(states: Reports, late_s: NDArray[np.float64]) -> None:
-    """Notes, in a state's unused frame, how long after its fix a row was written.
-
-    Rows that repeat a fix carry later velocities. Sorting puts the earliest first, and it alone is kept.
-    """
-    states["frame"][:, 0] = np.nan_to_num(late_s).clip(0, 63) * 4
-
-
 def _keys(reports: Reports) -> NDArray[np.int64]:
-    keys: NDArray[np.int64] = reports["time_ms"] << 8 | reports["frame"][:, 0] * is_state(reports)
+    """Rows that repeat a fix carry later velocities. The freshest is sorted first, and so is the one that is kept."""
+    keys: NDArray[np.int64] = reports["time_ms"] << 8 | reports["stale_ms"] // _STALE_STEP_MS
     return keys
 
 
@@ -165,35 +159,40 @@ def sort_nearby(batches: Iterable[Reports]) -> Iterator[Reports]:
     yield held
 
 
-def drop_wild(batches: Iterable[Reports], dropped: Counter[str]) -> Iterator[Reports]:
+class WildTimes:
     """Drops each report whose time is far from the median of its neighbours', or a month from them all.
 
     Times that only rise are their own median, so gaps and lasting jumps pass.
     """
-    before, held = np.full(_NEIGHBOURS, -_FAR), join([])
 
-    def judge(reports: Reports, after: NDArray[np.int64]) -> Reports:
-        times = np.concatenate([before, reports["time_ms"], after])
-        steps = np.abs(np.diff(times))
-        if not len(reports) or steps.max() <= WINDOW_MS * 2:
+    def __init__(self, dropped: Counter[str]) -> None:
+        self._dropped, self._before, self.held = dropped, np.full(_NEIGHBOURS, -_FAR), join([])
+        self.count = 0
+
+    def push(self, batch: Reports, final: bool = False) -> Reports:
+        """Only the reports just after a jump are in doubt, and only they wait for their later neighbours."""
+        reports = join([self.held, batch]) if len(self.held) else batch
+        if not (ready := len(reports)):
             return reports
-        # A window can have a far median only if it holds a large step.
-        rows = np.flatnonzero(np.convolve(steps > WINDOW_MS * 2, np.ones(2 * _NEIGHBOURS), "valid"))
-        windows = sliding_window_view(times, 2 * _NEIGHBOURS + 1)[rows]
-        own = windows[:, _NEIGHBOURS]
-        nearest = np.sort(np.abs(windows - own[:, None]))[:, 1]
-        stray = np.abs(np.sort(windows)[:, _NEIGHBOURS] - own) > JUMP_MS
+        times = np.concatenate([self._before, reports["time_ms"], np.full(_NEIGHBOURS, _FAR)])
+        jumps = np.flatnonzero(np.abs(np.diff(times[:-_NEIGHBOURS])) > JUMP_MS)
+        rows = np.unique(jumps[:, None] - np.arange(_NEIGHBOURS))
+        if not final:
+            ready = int(rows[rows >= max(ready - _NEIGHBOURS, 0)].min(initial=ready))
+        rows = rows[(rows >= 0) & (rows < ready)]
+        apart = times[rows[:, None] + np.arange(2 * _NEIGHBOURS + 1)] - times[rows + _NEIGHBOURS, None]
+        nearest = np.sort(np.abs(apart))[:, 1]
+        stray = np.abs(np.sort(apart)[:, _NEIGHBOURS]) > JUMP_MS
         wild = rows[stray | ((nearest > _LONELY_MS) & (nearest < _FAR // 2))]
-        if wild.size:
-            dropped["wild_time"] += wild.size
-        return Reports(as_rows(np.delete(reports, wild) if wild.size else reports))
+        self._before, self.held = times[ready : ready + _NEIGHBOURS], reports[ready:]
+        if not wild.size:
+            return reports[:ready]
+        self._dropped["wild_time"] += wild.size
+        self.count += wild.size
+        return Reports(as_rows(np.delete(reports[:ready], wild)))
 
-    for batch in batches:
-        held = join([held, batch])
-        if len(held) > _NEIGHBOURS:
-            ready, held = held[:-_NEIGHBOURS], held[-_NEIGHBOURS:]
-            after = held["time_ms"].copy()
-            judged = judge(ready, after)
-            before = np.concatenate([before, ready["time_ms"][-_NEIGHBOURS:]])[-_NEIGHBOURS:]
-            yield judged
-    yield judge(held, np.full(_NEIGHBOURS, _FAR))
+
+def drop_wild(batches: Iterable[Reports], dropped: Counter[str]) -> Iterator[Reports]:
+    wild = WildTimes(dropped)
+    yield from map(wild.push, batches)
+    yield wild.push(join([]), final=True)

@@ -1,25 +1,28 @@
 """Any number of inputs as one stream of reports in time order."""
 
+import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import numpy as np
+from typing import Any
 
 from geoatf.errors import GeoATFError
 from geoatf.ingest import order
-from geoatf.ingest.clock import EPOCH_MS, receiver_time
+from geoatf.ingest.clock import EPOCH_MS, ReceiverClock, timed
+from geoatf.ingest.content import Content
 from geoatf.ingest.duplicates import Deduplicator
-from geoatf.ingest.files import Finder, blaming
+from geoatf.ingest.files import Finder, Source, blaming
+from geoatf.ingest.options import Options
+from geoatf.ingest.parsed import Clock, Parsed, Reading
 from geoatf.ingest.reasons import REASONS, why_nothing
-from geoatf.ingest.source import Options, Reading, Source
-from geoatf.reports import Reports
+from geoatf.ingest.times import parse_time
+from geoatf.reports import Reports, screen
 
 _SMALL_BYTES = 1 << 20  # files this small come by the thousand, and are sorted together
-_STALEST_MS = 330_000  # OpenSky repeats a position for 300 s, so a row may lie that far behind its place
+_TOGETHER_BYTES = 1 << 28  # so are larger ones with their own dates, if this is all there is
 
 
 class NothingUsableError(GeoATFError):
@@ -27,16 +30,19 @@ class NothingUsableError(GeoATFError):
 
 
 class Recording:
-    """Files, folders, archives and `-` for stdin. Making one checks that each is in a known format.
+    """Files, folders, archives, `-` for stdin, and tables. Making one checks that each is in a known format.
 
     Iterating gives batches of reports, sorted and without duplicates, and counts the rest in `dropped`.
     """
 
-    def __init__(self, paths: Iterable[str | Path], dropped: Counter[str], options: Options | None = None) -> None:
+    def __init__(self, sources: Any, dropped: Counter[str], options: Options | None = None) -> None:
         self._dropped, self._options = dropped, options or Options()
         finder = Finder(lambda: Path(self._scratch.name))
-        for path in [paths] if isinstance(paths, str | Path) else paths:
-            finder.add(Path(path))
+        for source in sources if isinstance(sources, list | tuple | set | Iterator) else [sources]:
+            if isinstance(source, str | os.PathLike):
+                finder.add(Path(source))
+            else:
+                finder.add_table(source)
         if not finder.sources:
             raise GeoATFError("no recording was named")
         self.sources, self.skipped = finder.sources, finder.skipped
@@ -50,7 +56,7 @@ class Recording:
     @property
     def inputs(self) -> set[Path]:
         """The files that are read."""
-        return {source.origin for source in self.sources}
+        return {source.origin for source in self.sources if source.origin}
 
     @property
     def expected(self) -> float | None:
@@ -62,13 +68,19 @@ class Recording:
 
     def __iter__(self) -> Iterator[Reports]:
         self._set_epoch()
-        small = [source for source in self.sources if 0 < source.size < _SMALL_BYTES]
-        groups = [[source] for source in self.sources if not 0 < source.size < _SMALL_BYTES] + [small] * bool(small)
+        few = sum(source.size for source in self.sources) < _TOGETHER_BYTES
+        together, groups = [], []
+        for source in self.sources:
+            if 0 < source.size < _SMALL_BYTES or (source.size and few and source.format.clock != Clock.TICKS):
+                together.append(source)
+            else:
+                groups.append([source])
+        groups += [together] * bool(together)
         if len(groups) == 1:
             batches = self._ordered(groups[0])
         else:
             batches = order.merge(
-                [(0 if group is small else self._start_ms(group[0]), self._ordered(group)) for group in groups]
+                [(0 if group is together else self._start_ms(group[0]), self._ordered(group)) for group in groups]
             )
         before, self._count = self._dropped.copy(), 0
         for batch in map(Deduplicator(self._dropped), order.drop_wild(batches, self._dropped)):
@@ -86,17 +98,24 @@ class Recording:
         reading = Reading(self._options, dropped, source.found)
         with blaming(source.name):
             content = source.open()
-            if content.compression:
-                source.found["compression"] = content.compression
-            batches = source.format.read(content, reading)
-            for batch in receiver_time(batches, reading) if source.format.receiver_clock else batches:
-                if source.format.receiver_clock and dropped is self._dropped:
+            if compression := isinstance(content, Content) and content.compression:
+                source.found["compression"] = compression
+            batches = (
+                _with_clock(parsed, source.format.clock, dropped) for parsed in source.format.read(content, reading)
+            )
+            if source.format.clock != Clock.TICKS:
+                yield from (timed(parsed.reports, parsed.stamps, dropped) for parsed in batches)
+                return
+            given = self._options.clock_start is not None
+            source.found["date"] = "from --clock-start" if given else "none, so 2000-01-01 (see --clock-start)"
+            for batch in _by_receiver_clock(batches, reading):
+                if dropped is self._dropped:
                     source.done = min(content.consumed / max(source.size, 1), 1)
                 yield batch
 
     def _shifted(self, source: Source) -> Iterator[Reports]:
         for batch in self._pipes.pop(id(source), None) or self._read(source, self._dropped):
-            if source.format.receiver_clock:
+            if source.format.clock == Clock.TICKS:
                 batch["time_ms"] += self._epoch_ms - EPOCH_MS
             yield batch
 
@@ -106,22 +125,22 @@ class Recording:
                 source.done = done
 
         first = group[0]
-        if len(group) == 1 and first.format.receiver_clock:
+        if len(group) == 1 and first.format.clock == Clock.TICKS:
             return order.sort_nearby(self._shifted(first))
         if first.format.by_arrival and not first.size:
             return order.sort_nearby(order.drop_wild(self._shifted(first), self._dropped))
         return order.sort_all(chain.from_iterable(map(self._shifted, group)), progress)
 
     def _set_epoch(self) -> None:
-        clocked = [source for source in self.sources if source.format.receiver_clock]
-        if self._options.start_s is None:
+        clocked = [source for source in self.sources if source.format.clock == Clock.TICKS]
+        if self._options.clock_start is None:
             return
         if not clocked:
             raise GeoATFError(
                 "--clock-start is for Beast and AVR files, which have no date. This input has its own times"
             )
         starts = [order.first_ms(batch["time_ms"]) for batch in map(self._peek, clocked) if len(batch)]
-        self._epoch_ms = EPOCH_MS + round(self._options.start_s * 1000) - min(starts, default=EPOCH_MS)
+        self._epoch_ms = EPOCH_MS + round(parse_time(self._options.clock_start) * 1000) - min(starts, default=EPOCH_MS)
 
     def _peek(self, source: Source) -> Reports:
         """A source's first batch. A pipe cannot be opened again, so it is kept open."""
@@ -135,12 +154,26 @@ class Recording:
         """A time that none of a source's reports precedes, found without keeping the file open."""
         if not source.size:
             return 0
-        first = self._peek(source)
-        times = first["time_ms"]
-        if source.format.receiver_clock:
-            return int(times.min(initial=2**60)) + self._epoch_ms - EPOCH_MS - order.JUMP_MS
-        in_order = np.count_nonzero(times < np.maximum.accumulate(times) - _STALEST_MS) <= len(times) // 100
-        interleaved = np.count_nonzero(np.diff(first["address"])) > len(times) // 4
-        if in_order and interleaved:
-            return int(times.min()) - _STALEST_MS
+        if source.format.clock == Clock.TICKS:
+            return int(self._peek(source)["time_ms"].min(initial=2**60)) + self._epoch_ms - EPOCH_MS - order.JUMP_MS
         return min((int(batch["time_ms"].min(initial=2**60)) for batch in self._read(source, Counter())), default=0)
+
+
+def _with_clock(parsed: Parsed, clock: Clock, dropped: Counter[str]) -> Parsed:
+    """A file is timed by a receiver's ticks or by dates, never by both. Its local times are taken as UTC."""
+    usable = (parsed.clock != Clock.NONE) & ((parsed.clock == Clock.TICKS) == (clock == Clock.TICKS))
+    return parsed.where(screen({"no_time": usable}, dropped))
+
+
+def _by_receiver_clock(batches: Iterator[Parsed], reading: Reading) -> Iterator[Reports]:
+    clock = ReceiverClock(reading)
+    for reports in map(clock.push, batches):
+        if clock.mixed:
+            raise GeoATFError(
+                f"its clock jumps back {clock.resets} times in {clock.count} frames, so it mixes the clocks of several "
+                "receivers. Record each receiver by itself, or record with Unix times"
+            )
+        yield reports
+    yield clock.push(Parsed.joined([]), final=True)
+    if clock.resets:
+        reading.found["clock resets"] = str(clock.resets)

@@ -1,50 +1,73 @@
-"""Parts of a recording: a time range, or an area."""
+"""Parts of the input: a time range, or an area."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from geoatf.reports import Kind, Reports, is_state, screen
+from geoatf.errors import GeoATFError
+from geoatf.ingest.options import Options, Time
+from geoatf.ingest.times import parse_time
+from geoatf.reports import Box, Kind, Reports, is_state, screen
 from geoatf.tracking.tracker import Tracker
 from geoatf.tracking.trails import samples
-from geoatf.units import Floats, Mask
+from geoatf.units import Mask
 
 _MOST_AIRCRAFT = 100_000
+_OFFSET = re.compile(r"\+(\d+(?:\.\d+)?)([smh]?)")
 
 
-def between(
-    batches: Iterable[Reports],
-    since_ms: Callable[[int], float],
-    until_ms: Callable[[int], float],
-    dropped: Counter[str],
-) -> Iterator[Reports]:
-    """The reports from one time up to another, each a function of the first report's time. Stops reading there."""
-    first_ms = None
-    for batch in batches:
-        times = batch["time_ms"]
-        first_ms = int(times[0]) if first_ms is None else first_ms
-        early = times < until_ms(first_ms)
-        yield batch.compress(screen({"outside_time_range": early & (times >= since_ms(first_ms))}, dropped))
-        if not early[len(batch) // 2 :].any():
-            return
+def _bound(time: Time | None, default_ms: float) -> Callable[[int], float]:
+    """A time in milliseconds, given that of the first report."""
+    if isinstance(time, str) and (offset := _OFFSET.fullmatch(time)):
+        return lambda first_ms: first_ms + float(offset[1]) * {"m": 60_000, "h": 3_600_000}.get(offset[2], 1000)
+    time_ms = parse_time(time) * 1000 if time else default_ms
+    return lambda _: time_ms
+
+
+class Selection:
+    """Keeps the reports within the options' time range and box, of batches that come in time order."""
+
+    def __init__(self, options: Options, dropped: Counter[str]) -> None:
+        self._dropped, self._ranged = dropped, bool(options.since or options.until)
+        self._since_ms, self._until_ms = _bound(options.since, -np.inf), _bound(options.until, np.inf)
+        self._fence = Fence(options.box, dropped) if options.box else None
+        self._first_ms: int | None = None
+        self.finished = False  # the range has ended, so there is no need to read on
+
+    def __call__(self, reports: Reports) -> Reports:
+        if self._ranged and len(times := reports["time_ms"]):
+            self._first_ms = self._first_ms or int(times[0])
+            early = times < self._until_ms(self._first_ms)
+            self.finished = not early[len(times) // 2 :].any()
+            within = early & (times >= self._since_ms(self._first_ms))
+            reports = reports.compress(screen({"outside_time_range": within}, self._dropped))
+        return self._fence(reports) if self._fence else reports
+
+    def of(self, batches: Iterable[Reports]) -> Iterator[Reports]:
+        count = 0
+        for batch in map(self, batches):
+            count += len(batch)
+            if len(batch):
+                yield batch
+            if self.finished:
+                break
+        if not count:
+            where = "--bbox WEST,SOUTH,EAST,NORTH" if self._dropped["outside_box"] else "--since and --until"
+            raise GeoATFError(f"no report lies within {where}. `geoatf inspect` shows when and where the input is")
 
 
 class Fence:
-    """Keeps the reports of aircraft while they are in a box. `west` above `east` spans the date line.
+    """Keeps the reports of aircraft while they are in a box.
 
     A frame does not show its position, so frames go by where their aircraft was last located, every 15 s.
     """
 
-    def __init__(self, west: float, south: float, east: float, north: float, dropped: Counter[str]) -> None:
-        self._west, self._width, self._south, self._north = west, east - west + 360 * (east < west), south, north
-        self._dropped = dropped
+    def __init__(self, box: Box, dropped: Counter[str]) -> None:
+        self._holds, self._dropped = box.holds, dropped
         self._tracker = Tracker(Counter(), _MOST_AIRCRAFT)
         self._inside: set[int] = set()
-
-    def _holds(self, lat: Floats, lon: Floats) -> Mask:
-        holds: Mask = (lat >= self._south) & (lat <= self._north) & ((lon - self._west) % 360 <= self._width)
-        return holds
 
     def __call__(self, reports: Reports) -> Reports:
         state = is_state(reports)

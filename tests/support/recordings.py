@@ -137,7 +137,7 @@ def forecasts_of(reports):
 def same(reports, expected):
     """The same reports, to within what a change of units rounds away."""
     assert len(reports) == len(expected) > 0
-    for name in expected.dtype.names:
+    for name in set(expected.dtype.names) - {"stale_ms"}:
         if expected.dtype[name].kind == "f":
             np.testing.assert_allclose(reports[name], expected[name], rtol=1e-6, err_msg=name)
         else:

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import structlog
 import typer
 
+from geoatf.ingest.command_options import BoxOption, DateOrderOption, UnitsOption
 from geoatf.reports import Reports
 from geoatf_stream.cli.options import Start
-from geoatf_stream.cli.recordings import BoxOption, DateOrderOption, UnitsOption
 from geoatf_stream.feed import Live, listen
 from geoatf_stream.feed.settings import EXAMPLES
 from geoatf_stream.kafka.settings import Kafka

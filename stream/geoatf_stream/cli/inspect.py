@@ -14,7 +14,7 @@ from geoatf.tracking.trails import samples
 from geoatf_stream.cli.recordings import Files, Input, progress_bar, time_text, why_no_forecast
 
 if TYPE_CHECKING:
-    from geoatf.ingest import Recording
+    from geoatf.ingest.recording import Recording
 
 _LISTED = 10
 

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
+from typing import Any
 
+from geoatf.ingest import Options
 from geoatf.reports import Reports
 from geoatf_stream.feed.settings import Live, is_url
 from geoatf_stream.kafka.settings import Kafka
@@ -16,21 +18,16 @@ def listen(
     live: Live | None = None,
     *,
     kafka: Kafka | None = None,
-    bbox: str | None = None,
-    units: str | None = None,
-    date_order: str | None = None,
     start: str = "earliest",
+    **options: Any,
 ) -> AsyncGenerator[Reports, None]:
-    """Endless batches of reports, sorted and without duplicates. A bad URL fails at once.
+    """Batches of reports, sorted and without duplicates. A bad URL fails at once.
 
-    Asking for a batch tells a kafka:// source that the one before is safely stored.
+    `options` are the fields of `Options`. Asking for a batch tells a kafka:// source that the one before is stored.
     """
-    from geoatf.ingest.source import Options  # these load numba, which `geoatf --help` should not
+    from geoatf.ingest.selection import Selection  # these load numba, which `geoatf --help` should not
     from geoatf_stream.feed.sources import merged, source_of
 
-    options = Options.of(units=units, date_order=date_order)
-    return merged(
-        [source_of(url, dropped, live or Live(), kafka, bbox, options, start) for url in dict.fromkeys(urls)],
-        dropped,
-        bbox,
-    )
+    chosen = Options(**options)
+    sources = [source_of(url, dropped, live or Live(), kafka, chosen, start) for url in dict.fromkeys(urls)]
+    return merged(sources, dropped, Selection(chosen, dropped))

@@ -12,8 +12,8 @@ import msgspec
 import structlog
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest.documents import DocumentParser
-from geoatf.ingest.source import Reading
+from geoatf.ingest.formats.json import DocumentParser
+from geoatf.ingest.parsed import Reading
 from geoatf.reports import Box
 from geoatf_stream.feed.piece import Piece
 from geoatf_stream.feed.settings import Live

@@ -14,11 +14,12 @@ from aiokafka.errors import KafkaError
 
 from geoatf.errors import GeoATFError
 from geoatf.ingest.duplicates import Deduplicator
+from geoatf.ingest.options import Options
 from geoatf.ingest.order import WINDOW_MS, join
+from geoatf.ingest.parsed import Reading
 from geoatf.ingest.reasons import why_nothing
-from geoatf.ingest.selection import Fence
-from geoatf.ingest.source import Options, Reading
-from geoatf.reports import Box, Reports
+from geoatf.ingest.selection import Selection
+from geoatf.reports import Reports
 from geoatf_stream.feed import receiver, topic, web
 from geoatf_stream.feed.opensky import OpenSky
 from geoatf_stream.feed.piece import Piece, Source
@@ -35,18 +36,15 @@ _MOST_HELD = 500_000
 _EXPLAIN_AFTER_S = 15
 
 
-def source_of(
-    url: str, dropped: Counter[str], live: Live, kafka: Kafka | None, bbox: str | None, options: Options, start: str
-) -> Source:
-    address, reading = parse_url(url), Reading(options, dropped)
-    box = Box.parse(bbox) if bbox else None
+def source_of(url: str, dropped: Counter[str], live: Live, kafka: Kafka | None, options: Options, start: str) -> Source:
+    address, reading = parse_url(url), Reading(options, dropped, live=True)
     if address.scheme in PORTS:
         return Source(address.name, partial(receiver.connect, address, reading, live.silence_timeout))
     if address.scheme == "opensky":
-        return Source(address.name, OpenSky(live, box, reading).connect)
+        return Source(address.name, OpenSky(live, options.box, reading).connect)
     if address.scheme != "kafka":
         return Source(address.name, web.Poller(address, reading, live).connect)
-    if kafka is None or kafka.embedded:
+    if kafka is None:
         raise GeoATFError("kafka:// needs your own broker: use `geoatf feed`")
     if address.host == kafka.topic("raw"):
         raise GeoATFError(f"{address.name} is also where this feed writes. Name another with --raw-topic")
@@ -109,14 +107,13 @@ class _Holding:
         return reports.take(np.argsort(reports["time_ms"], kind="stable")), waited
 
 
-async def merged(sources: Sequence[Source], dropped: Counter[str], bbox: str | None) -> AsyncGenerator[Reports, None]:
+async def merged(sources: Sequence[Source], dropped: Counter[str], select: Selection) -> AsyncGenerator[Reports, None]:
     loop, queue = asyncio.get_running_loop(), asyncio.Queue[Piece](_QUEUED_PIECES)
     holding, unique = _Holding(), Deduplicator(dropped)
-    fence = Fence(*Box.parse(bbox), dropped) if bbox else None
     tasks = [asyncio.create_task(_keep_connected(source, queue)) for source in sources]
     explain_s = loop.time() + _EXPLAIN_AFTER_S
     try:
-        while True:
+        while not select.finished:
             tick_s = loop.time() + _TICK_S
             while loop.time() < tick_s and len(holding) <= _MOST_HELD:
                 try:
@@ -128,7 +125,7 @@ async def merged(sources: Sequence[Source], dropped: Counter[str], bbox: str | N
                 if task.done():
                     task.result()
             reports, waited = holding.release(loop.time())
-            reports = fence(unique(reports)) if fence else unique(reports)
+            reports = select(unique(reports))
             if len(reports):
                 explain_s = np.inf
                 yield reports

@@ -7,9 +7,10 @@ from http import HTTPStatus
 import aiohttp
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest.documents import MAX_REPLY_BYTES, DocumentParser, load, recognises
-from geoatf.ingest.order import join
-from geoatf.ingest.source import Reading
+from geoatf.ingest.clock import timed
+from geoatf.ingest.formats.json import MAX_REPLY_BYTES, DocumentParser, load
+from geoatf.ingest.parsed import Parsed, Reading
+from geoatf.ingest.parser import is_json
 from geoatf.reports import Reports
 from geoatf_stream.feed.piece import Piece
 from geoatf_stream.feed.settings import Address, Live
@@ -29,8 +30,9 @@ async def body_of(response: aiohttp.ClientResponse) -> bytes:
 
 def reports_of(body: bytes, parser: DocumentParser) -> Reports:
     try:
-        if recognises(body):
-            return join(list(parser.parse([load(body)])))
+        if is_json(body):
+            parsed = Parsed.joined(list(parser.parse([load(body)])))
+            return timed(parsed.reports, parsed.stamps, parser.reading.dropped)
     except ValueError:
         pass
     raise GeoATFError(f"its reply begins {body[:40]!r}, which is not aircraft.json")

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from geoatf import GeoATFError
-from geoatf.ingest.beast import BeastParser
 from geoatf.ingest.clock import EPOCH_MS
+from geoatf.ingest.formats.beast import BeastParser
 from geoatf.ingest.order import join
+from geoatf.ingest.parsed import Parsed
 from tests.support.recordings import (
     START_S,
     avr,
@@ -37,7 +38,7 @@ def parse(data, cuts):
     dropped = Counter()
     parser = BeastParser(dropped)
     edges = [0, *sorted(cut % (len(data) + 1) for cut in cuts), len(data)]
-    return join([parser.push(data[start:end]) for start, end in pairwise(edges)]), dropped
+    return Parsed.joined([parser.push(data[start:end]) for start, end in pairwise(edges)]), dropped
 
 
 @quick
@@ -51,7 +52,7 @@ def test_long_frames_are_found_among_others_through_escapes_and_any_split(items,
         for clock, (kind, size), filler in items
     )
     reports, dropped = parse(data, cuts)
-    assert reports["time_ms"].tolist() == [int.from_bytes(clock) for clock, (_, size), _ in items if not size]
+    assert reports.stamps.tolist() == [int.from_bytes(clock) for clock, (_, size), _ in items if not size]
     assert set(dropped) <= {"not_adsb"}
 
 
@@ -60,8 +61,8 @@ def test_long_frames_are_found_among_others_through_escapes_and_any_split(items,
 def test_garbage_costs_at_most_the_next_frame_however_it_is_split(garbage, cuts):
     data = garbage + beast_frame(1, FRAME) + beast_frame(2, FRAME) + beast_frame(3, FRAME)
     (reports, dropped), (whole, whole_dropped) = parse(data, cuts), parse(data, [])
-    assert reports["time_ms"].tolist()[-2:] == [2, 3]
-    assert same(reports, whole) and dropped == whole_dropped
+    assert reports.stamps.tolist()[-2:] == [2, 3]
+    assert same(reports.reports, whole.reports) and dropped == whole_dropped
 
 
 @both_forms

@@ -10,9 +10,10 @@ import pytest
 
 from geoatf import GeoATFError
 from geoatf.ingest import lines
-from geoatf.ingest.source import Reading
-from geoatf_stream.feed.receiver import StreamParser
-from tests.support.recordings import as_aircraft_json, as_sbs, avr, beast, in_traffic_names, reports_in, text_of
+from geoatf.ingest.clock import LiveClock
+from geoatf.ingest.parsed import Reading
+from geoatf.ingest.parser import Parser
+from tests.support.recordings import as_aircraft_json, as_sbs, avr, beast, in_traffic_names, reports_in, same, text_of
 
 MUTATIONS = int(os.environ.get("GEOATF_TEST_MUTATIONS", 40))
 TOKENS = [*b'\x1a \x1a3 , " \xff \0 1e999 - null [] {} @ nan ; . : true "x"'.split(), b"9" * 25, b"\n", b"\r"]
@@ -43,12 +44,15 @@ def damaged(content, chance):
 @pytest.mark.parametrize("form", FORMS)
 def test_damage_gives_valid_reports_or_a_clear_error(tmp_path, sent, table, form):
     clean, chance, survived = FORMS[form](sent[:100], table[:30]), random.Random(form), 0
+    (tmp_path / "input").write_bytes(clean)
+    intact = set(text_of(reports_in(tmp_path / "input")))
     for _ in range(MUTATIONS):
         (tmp_path / "input").write_bytes(content := damaged(clean, chance))
         lines.decode([content], [0], Counter())
-        StreamParser("test", Reading()).push(content, 10**12)
+        LiveClock(Reading()).push(Parser(Reading(live=True)).push(content), 10**12)
         with suppress(GeoATFError):
             reports = reports_in(tmp_path / "input")
-            assert text_of(lines.decode([lines.encode(reports)], [0], Counter()).reports) == text_of(reports)
-            survived += 1
-    assert survived or form in ("json", "replies", "parquet")  # where a line is the unit, damage stays local
+            assert same(lines.decode([lines.encode(reports)], [0], Counter()).reports, reports)
+            survived += 2 * len(set(text_of(reports)) & intact) > len(intact)
+    # Damage stays local where a line or a frame is the unit. A damaged document, index or header may cost all.
+    assert survived >= MUTATIONS * {"json": 0.02, "replies": 0.02, "parquet": 0.02, "csv": 0.4}.get(form, 0.6)

@@ -14,7 +14,9 @@ import pyarrow as pa
 import pytest
 
 from geoatf import GeoATFError
-from geoatf.ingest import Recording, documents, lines, read
+from geoatf.ingest import lines, read
+from geoatf.ingest.formats import json as documents
+from geoatf.ingest.recording import Recording
 from tests.support.recordings import as_aircraft_json, beast, reports_in, same
 
 

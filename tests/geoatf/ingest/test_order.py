@@ -26,8 +26,9 @@ def any_size(request, monkeypatch):
     """Makes small inputs take the path of large ones."""
     if request.param == "large files":
         monkeypatch.setattr(recording, "_SMALL_BYTES", 0)
-        monkeypatch.setattr("geoatf.readers.content.BLOCK_BYTES", 1000)
-        monkeypatch.setattr("geoatf.readers.delimited._RUN_BYTES", 3000)
+        monkeypatch.setattr(recording, "_TOGETHER_BYTES", 0)
+        monkeypatch.setattr("geoatf.ingest.content.BLOCK_BYTES", 1000)
+        monkeypatch.setattr("geoatf.ingest.formats.csv._RUN_BYTES", 3000)
         for name, rows in {"BATCH_ROWS": 20, "_RUN_ROWS": 50, "_SLICE_ROWS": 8}.items():
             monkeypatch.setattr(order, name, rows)
 
@@ -66,6 +67,15 @@ def test_a_file_that_opens_with_a_late_aircraft_still_takes_its_place(saved, tab
     late_first = pd.concat([states(addresses=["00000f"], start_s=START_S + 5000), table])
     other = states(addresses=["000001", "000002"], start_s=START_S + 1000)
     assert np.diff(reports_in(saved(other.to_csv()), saved(late_first.to_csv()))["time_ms"]).min() >= 0
+
+
+@pytest.mark.parametrize("kind", ["to_parquet", "to_csv"])
+def test_a_file_with_a_later_period_first_is_merged_in_order(saved, table, any_size, kind, monkeypatch):
+    monkeypatch.setattr("geoatf.ingest.formats.parquet._BATCH_ROWS", 100)
+    late_first = pd.concat([states(start_s=START_S + 11_000), table])
+    other = states(addresses=["000001", "000002"], start_s=START_S + 1000)
+    reports = reports_in(saved(other.to_csv()), saved(getattr(late_first, kind)()))
+    assert len(reports) == len(late_first) + len(other) and np.diff(reports["time_ms"]).min() >= 0
 
 
 def test_two_receivers_are_merged_and_one_wild_time_upsets_nothing(saved, sent, clean_frames, any_size):

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from geoatf import GeoATFError
-from geoatf.ingest.sbs import SbsParser
-from geoatf.ingest.source import Reading
+from geoatf.ingest.parsed import Parsed, Reading
+from geoatf.ingest.parser import Parser
 from geoatf.reports import NON_ICAO, Kind, address_text
 from geoatf.units import FOOT_M
 from tests.support.recordings import (
@@ -187,8 +187,8 @@ def test_sbs_takes_no_old_velocity_and_no_gnss_height(saved):
 
 @pytest.mark.parametrize("lines_a_batch", [1, 2, 7])
 def test_sbs_gives_the_same_reports_however_its_lines_are_batched(lines_a_batch):
-    lines, parser = as_sbs(states(12)).splitlines(keepends=True), SbsParser(Reading())
-    parts = [parser.parse(b"".join(lines[at : at + lines_a_batch])) for at in range(0, len(lines), lines_a_batch)]
-    whole = SbsParser(Reading()).parse(b"".join(lines))
+    lines, parser = as_sbs(states(12)).splitlines(keepends=True), Parser(Reading())
+    parts = [parser.push(b"".join(lines[at : at + lines_a_batch])) for at in range(0, len(lines), lines_a_batch)]
+    whole = Parser(Reading()).push(b"".join(lines)).reports
     assert len(whole) == len(lines) / 3 and np.isfinite(whole["speed_mps"]).all() and all(whole["callsign"])
-    same(np.concatenate(parts, dtype=whole.dtype), whole)
+    assert same(Parsed.joined(parts).reports, whole)

@@ -9,15 +9,23 @@ import pytest
 from structlog.testing import capture_logs
 
 from geoatf import GeoATFError
+from geoatf.ingest.clock import LiveClock
 from geoatf.ingest.order import join
-from geoatf.ingest.source import Reading
+from geoatf.ingest.parsed import Clock, Parsed, Reading
+from geoatf.ingest.parser import Parser
 from geoatf.reports import REPORT, Kind
 from geoatf_stream.feed import Live, is_url, listen
-from geoatf_stream.feed.anchor import Anchor
-from geoatf_stream.feed.receiver import StreamParser
 from tests.support.recordings import avr, beast, forecasts_of, frames, gps_ticks_of, hexes, reports_in, ticks_of
 
 NOW_MS = 1_800_000_000_000
+
+
+class Connection:
+    def __init__(self):
+        self.parser, self.clock = Parser(Reading(live=True)), LiveClock(Reading(live=True))
+
+    def push(self, data, now_ms):
+        return self.clock.push(self.parser.push(data), now_ms)
 
 
 @asynccontextmanager
@@ -60,7 +68,7 @@ def test_a_real_capture_over_tcp_gives_the_files_reports(shared, hear, scheme, n
 
 def test_real_avr_with_banners_and_a_reset_goes_on_in_time(shared):
     path = shared / "data" / "formats" / "telnet-clips.avr.gz"
-    content, parser = gzip.decompress(path.read_bytes()), StreamParser("test", Reading())
+    content, parser = gzip.decompress(path.read_bytes()), Connection()
     heard = join([parser.push(content[start : start + 1400], NOW_MS) for start in range(0, len(content), 1400)])
     assert len(heard) > len(reports_in(path)) and np.diff(heard["time_ms"]).min() >= 0
 
@@ -74,7 +82,7 @@ def test_overlapping_receivers_are_merged_without_duplicates(hear):
         async with receiver(beast(first)) as one, receiver(avr(sent, ticks_of(sent, 9999))) as two:
             return await hear([f"beast://{one}", f"avr://{two}"], lambda heard: len(heard) >= len(sent))
 
-    StreamParser("warm", Reading()).push(avr(sent), 0), StreamParser("warm", Reading()).push(beast(sent), 0)
+    Connection().push(avr(sent), 0), Connection().push(beast(sent), 0)
     heard, dropped = asyncio.run(run())
     assert sorted(hexes(heard)) == sorted(hexes(sent)) and dropped["duplicate"] >= len(first) - 10
 
@@ -107,12 +115,12 @@ def test_one_dead_receiver_does_not_hold_up_another(hear):
 def test_frames_without_a_clock_are_timed_by_arrival():
     sent = frames(duration_s=3)
     for content in (beast(sent, [0xFF004D4C4154] * len(sent)), "".join(f"*{text};\n" for text in hexes(sent)).encode()):
-        assert StreamParser("test", Reading()).push(content, NOW_MS)["time_ms"].tolist() == [NOW_MS] * len(sent)
+        assert Connection().push(content, NOW_MS)["time_ms"].tolist() == [NOW_MS] * len(sent)
 
 
 @pytest.mark.parametrize("clock", [ticks_of, lambda sent: gps_ticks_of(sent, 86_390)])
 def test_a_receivers_intervals_outlast_uneven_delivery(clock):
-    sent, parser, heard = frames(duration_s=30), StreamParser("test", Reading()), []
+    sent, parser, heard = frames(duration_s=30), Connection(), []
     for number, part in enumerate(np.array_split(sent, 40)):
         heard.append(parser.push(beast(part, clock(part)), int(part["time_ms"][-1]) + number % 2 * 300))
     heard = join(heard)
@@ -120,28 +128,31 @@ def test_a_receivers_intervals_outlast_uneven_delivery(clock):
     assert len(heard) >= len(sent) - 2 and abs(late_ms[1] - late_ms[0]) < 10 and np.abs(late_ms).max() <= 600
 
 
-def anchored(*batches):
+def live_times(*batches):
     """Each batch is (our time, the receiver's times)."""
-    anchor, times = Anchor("test", Counter()), []
+    clock, times = LiveClock(Reading(live=True)), []
     for now_ms, clock_ms in batches:
-        reports = np.zeros(len(clock_ms), REPORT)
-        reports["time_ms"] = clock_ms
-        times += anchor(reports, NOW_MS + now_ms)["time_ms"].tolist()
+        reports, rows = np.zeros(len(clock_ms), REPORT), np.arange(len(clock_ms))
+        times += clock.push(Parsed.of((reports, rows), np.divide(clock_ms, 1000), Clock.LOCAL), NOW_MS + now_ms)[
+            "time_ms"
+        ].tolist()
     return [time_ms - NOW_MS for time_ms in times]
 
 
 def test_a_drifting_crystal_stays_on_our_clock():
-    assert anchored(*[(second * 1000, [round(second * 1000.2)]) for second in range(0, 7200, 5)])[-1] == pytest.approx(
-        7_195_000, abs=5
-    )
+    assert live_times(*[(second * 1000, [round(second * 1000.2)]) for second in range(0, 7200, 5)])[
+        -1
+    ] == pytest.approx(7_195_000, abs=5)
 
 
-def test_a_wild_clock_costs_its_frame_and_a_reset_two():
-    assert anchored((0, [90_000]), (1000, [10**12, 91_000]), (2000, [1, 2, 3, 4])) == [0, 1000, 2000, 2001]
+def test_a_wild_clock_costs_its_frame_and_a_reset_none():
+    clock_ms = [[90_000 + 1000 * second] for second in range(10)] + [[1000 * second] for second in range(10)]
+    clock_ms[6].insert(0, 10**12)
+    assert live_times(*zip(range(0, 20_000, 1000), clock_ms, strict=True)) == list(range(0, 20_000, 1000))
 
 
 def test_a_port_that_mixes_clocks_is_timed_by_arrival():
-    times = anchored(*[(second * 1000, [second * 1000, 10**9 + second * 1000]) for second in range(60)])
+    times = live_times(*[(second * 1000, [second * 1000, 10**9 + second * 1000]) for second in range(60)])
     assert times[-4:] == [58_000, 58_000, 59_000, 59_000]
 
 

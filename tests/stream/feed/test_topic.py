@@ -3,16 +3,17 @@ import json
 import subprocess
 from collections import Counter
 from dataclasses import replace
-from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from geoatf import GeoATFError
 from geoatf.ingest import lines
-from geoatf.ingest.source import Reading
+from geoatf.ingest.clock import TopicClock
+from geoatf.ingest.parsed import Reading
+from geoatf.ingest.parser import Parser
 from geoatf_stream.feed import listen
-from geoatf_stream.feed.records import RecordParser
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.kafka.topics import ensure_topics
@@ -31,8 +32,8 @@ from tests.support.recordings import (
 
 
 def parse(values, times_ms):
-    records = [SimpleNamespace(value=value, timestamp=time_ms) for value, time_ms in zip(values, times_ms, strict=True)]
-    return RecordParser(Reading()).parse(records)
+    parsed = Parser(Reading(live=True)).push_records(values).parsed
+    return TopicClock(Counter()).push(parsed, np.array(times_ms) / 1000)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,7 @@ async def produce_unkeyed(kafka, topic, reports):
 
 
 def test_a_backlog_is_merged_in_order_and_a_restart_loses_nothing(kafka, hear, tmp_path, monkeypatch):
-    monkeypatch.setattr("geoatf_stream.feed.topic._HELD_BYTES", 1000)
+    monkeypatch.setattr("geoatf_stream.feed.topic._HELD_RECORDS", 100)
     topic = f"{kafka.topic_prefix}.theirs"
     (tmp_path / "all").write_bytes(lines.encode(frames(10, 120)))
     sent = reports_in(tmp_path / "all")

@@ -27,15 +27,21 @@ class Form(IntEnum):
     OTHER = 6
     TOO_LONG = 7
     BLANK = 8
+    TAKEN = 9  # by the parser of another format, which has counted what it dropped
 
 
-class Scan(NamedTuple):
-    """One row a line."""
+class Lines(NamedTuple):
+    """Text, with one row a line in each array."""
 
+    data: bytes
     form: Bytes
     stamp: NDArray[np.float64]  # the number before a TIMED frame, the ticks of a CLOCKED one, or NaN
     frames: Bytes
     offsets: NDArray[np.int64]  # line i is data[offsets[i]:offsets[i + 1]], with its line break
+
+    def texts(self, rows: Ints) -> list[bytes]:
+        spans = zip(self.offsets[rows].tolist(), self.offsets[rows + 1].tolist(), strict=True)
+        return [self.data[start:end] for start, end in spans]
 
 
 _NIBBLES = np.array([int(chr(c), 16) if c in b"0123456789abcdefABCDEF" else 16 for c in range(256)], np.uint8)
@@ -117,13 +123,14 @@ def _scan(data: Bytes, offsets: NDArray[np.int64], form: Bytes, stamps: NDArray[
         form[row] = Form.TOO_LONG.value if end - at > MAX_LINE_BYTES else _line(data, at, end, stamps, frames, row)
 
 
-def scan(data: bytes, offsets: Ints | None = None) -> Scan:
+def scan(data: bytes, offsets: Ints | None = None) -> Lines:
     """Sorts out the lines of `data`, or its pieces between `offsets`, and reads those that hold a frame."""
     buffer = np.frombuffer(data, np.uint8)
     if offsets is None:
         offsets = np.concatenate([[0], np.flatnonzero(buffer[:-1] == _NEWLINE) + 1, [len(data)]])
     count = len(offsets) - 1
-    lines = Scan(
+    lines = Lines(
+        data,
         np.empty(count, np.uint8),
         np.full(count, np.nan),
         np.zeros((count, FRAME_BYTES), np.uint8),

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest.layouts import FACTORS, SYSTEMS, Layout
-from geoatf.ingest.source import Units
+from geoatf.ingest.formats.layouts import FACTORS, SYSTEMS, Layout
+from geoatf.ingest.options import Units
 from geoatf.units import FOOT_M, KNOT_MPS, Ints
 
 Values = Mapping[str, NDArray[np.float64]]
@@ -83,7 +83,7 @@ def _by_speed(layout: Layout, values: Values, early: Ints, late: Ints) -> Units 
     ratio = _ratio(flown_mps, values["speed"][early], flown_mps > 10)
     if _near(ratio, 1 / 3.6):
         raise GeoATFError(f"{layout.titles['speed']!r} looks like km/h. Put the unit in its name, as in speed_kmh")
-    return Units.METRIC if _near(ratio, 1) else Units.AVIATION if _near(ratio, KNOT_MPS) else None
+    return "metric" if _near(ratio, 1) else "aviation" if _near(ratio, KNOT_MPS) else None
 
 
 def _by_altitude(values: Values, early: Ints, late: Ints) -> Units | None:
@@ -96,14 +96,14 @@ def _by_altitude(values: Values, early: Ints, late: Ints) -> Units | None:
         rate = (values["rate"][early] + values["rate"][late]) / 2
         ratio = _ratio(climb, rate, (np.abs(alt[late] - alt[early]) > 60) & (climb * rate > 0))
         if _near(ratio, 1):
-            return Units.METRIC
+            return "metric"
         if _near(ratio, 1 / 60) or _near(ratio, 1 / FOOT_M):
-            return Units.AVIATION
+            return "aviation"
     if np.percentile(known, 90) > _CEILING_M:
-        return Units.AVIATION
+        return "aviation"
     levels = np.unique(known.round(2))
     # Round metres are multiples of 25 too, but hardly ever odd ones.
     if np.mean(levels % _ALTITUDE_STEP_FT == 0) > 0.9 and np.mean(levels % (2 * _ALTITUDE_STEP_FT) != 0) > 0.2:
-        return Units.AVIATION if len(levels) >= 10 or (np.diff(levels) == _ALTITUDE_STEP_FT).any() else None
+        return "aviation" if len(levels) >= 10 or (np.diff(levels) == _ALTITUDE_STEP_FT).any() else None
     steps = levels / FOOT_M / _ALTITUDE_STEP_FT
-    return Units.METRIC if len(levels) >= 10 and np.mean(np.abs(steps - np.rint(steps)) < 0.01) > 0.9 else None
+    return "metric" if len(levels) >= 10 and np.mean(np.abs(steps - np.rint(steps)) < 0.01) > 0.9 else None

@@ -1,64 +1,24 @@
 """Tables as text: a header, then rows with commas, semicolons, tabs or bars between the cells."""
 
-import csv
-import re
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest.content import Content, first_lines
-from geoatf.ingest.layouts import Layout, layout_of
-from geoatf.ingest.lines import MAX_LINE_BYTES
-from geoatf.ingest.source import Reading
-from geoatf.ingest.tables import Table
-from geoatf.reports import Reports
+from geoatf.ingest.content import Content
+from geoatf.ingest.formats.layouts import Header, header_of
+from geoatf.ingest.formats.table import Table
+from geoatf.ingest.parsed import Parsed, Reading
 
-_SEPARATORS = ",;\t| "
-_TITLE_LINES = 50  # how far down the header may be
 _RUN_BYTES = 4 << 20
-_WORDS = re.compile(rb"(?i)lat|lon|time|ts|utc|date|epoch|icao")
 
 
-class Header(NamedTuple):
-    line: bytes
-    separator: str
-    width: int
-    layout: Layout
-
-
-def _best_header(head: bytes) -> Header | None:
-    """The first line that names enough columns, or else the one that comes closest."""
-    headers = []
-    for line in first_lines(head, _TITLE_LINES):
-        if len(line) <= MAX_LINE_BYTES and _WORDS.search(line) and b"\0" not in line:
-            for separator in _SEPARATORS:
-                titles = next(csv.reader([line.decode(errors="replace")], delimiter=separator))
-                layout = layout_of(titles)
-                # A space also separates the words of a title, so such a header must be nearly all column names.
-                if separator != " " or 2 * len(layout.columns) > len(titles):
-                    headers.append(Header(line, separator, len(titles), layout))
-            if complete := [header for header in headers if not header.layout.missing]:
-                return complete[0]
-    return max(headers, key=lambda header: len(header.layout.columns), default=None)
-
-
-def recognises(head: bytes) -> bool:
-    return (header := _best_header(head)) is not None and not header.layout.missing
-
-
-def refuse_near_miss(head: bytes) -> None:
-    """Names the column that keeps a table of positions from being read."""
-    if (header := _best_header(head)) and len(header.layout.columns) >= 3:
-        raise GeoATFError(header.layout.complaint())
-
-
-def read(content: Content, reading: Reading) -> Iterator[Reports]:
-    header = _best_header(content.head)
+def read(content: Content, reading: Reading) -> Iterator[Parsed]:
+    header = header_of(content.head)
     assert header is not None
     reading.found["separator"] = repr(header.separator)
     table = Table(header.layout, reading)
@@ -72,7 +32,7 @@ def read(content: Content, reading: Reading) -> Iterator[Reports]:
             rows, bad = result
             reading.dropped.update(+Counter(bad_line=bad))
             columns = header.layout.columns.items()
-            yield table.reports({role: rows[str(place)].combine_chunks() for role, place in columns})
+            yield table.parse({role: rows[str(place)].combine_chunks() for role, place in columns})
     pa.default_memory_pool().release_unused()  # or the next file's thread would start a heap beside this one's
 
 

@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest import cells, lines
-from geoatf.ingest.cells import Column
-from geoatf.ingest.evidence import settle_units
-from geoatf.ingest.layouts import FACTORS, SYSTEMS, Layout
-from geoatf.ingest.lines.scan import Form
-from geoatf.ingest.lines.states import callsign_of
-from geoatf.ingest.order import set_staleness
-from geoatf.ingest.source import Reading, Units
-from geoatf.ingest.times import TimeReader
-from geoatf.reports import Reports, from_states
+from geoatf.ingest.formats import cells
+from geoatf.ingest.formats.cells import Column
+from geoatf.ingest.formats.dates import TimeReader
+from geoatf.ingest.formats.layouts import FACTORS, SYSTEMS, Layout
+from geoatf.ingest.formats.states import callsign_of
+from geoatf.ingest.formats.text import frames_in
+from geoatf.ingest.order import MOST_STALE_MS
+from geoatf.ingest.parsed import Clock, Parsed, Reading
+from geoatf.ingest.units import settle_units
+from geoatf.reports import sift_states
 
 _MEASURES = ("lat", "lon", "track", *FACTORS)
 
@@ -33,24 +33,21 @@ class Table:
         reading.found.setdefault("layout", layout.name)
         reading.found.setdefault("columns", ", ".join(dict.fromkeys(layout.titles.values())))
 
-    def reports(self, columns: Mapping[str, Column]) -> Reports:
+    def parse(self, columns: Mapping[str, Column]) -> Parsed:
         """`columns` has an array for each of the layout's roles."""
         if not self._clocks:
             self._decimal_comma = cells.has_decimal_comma(columns.get("lat", columns["time"]).drop_null())
             self._clocks = {role: TimeReader(self._reading, self._decimal_comma) for role in ("time", "fix_time")}
         time_s = self._times(columns, "time")
-        return self._frames(columns["frame"], time_s) if self._layout.holds_frames else self._states(columns, time_s)
+        if not self._layout.holds_frames:
+            return self._states(columns, time_s)
+        frames = frames_in(cells.frames_of(columns["frame"]), self._reading)
+        return Parsed.of((frames.reports, frames.rows), time_s, Clock.UNIX)
 
     def _times(self, columns: Mapping[str, Column], role: str) -> NDArray[np.float64]:
         return self._clocks[role].read(columns[role], self._layout.titles[role])
 
-    def _frames(self, column: Column, time_s: NDArray[np.float64]) -> Reports:
-        scanned = cells.frames_of(column)
-        scanned.form[scanned.form >= Form.JSON] = Form.OTHER
-        reports, row = lines.to_reports(b"", scanned, self._reading.dropped)
-        return lines.stamped(reports, time_s[row], self._reading.dropped)
-
-    def _states(self, columns: Mapping[str, Column], row_s: NDArray[np.float64]) -> Reports:
+    def _states(self, columns: Mapping[str, Column], row_s: NDArray[np.float64]) -> Parsed:
         titles = self._layout.titles
         fix_s = self._times(columns, "fix_time") if "fix_time" in columns else row_s
         values = {
@@ -68,12 +65,12 @@ class Table:
             self._units, grounds = settle_units(self._layout, values, address, self._reading.options.units)
             named = [self._units[role] for role in ("alt", "speed", "rate") if role in values]
             self._reading.found["units"] = f"{', '.join(named)} ({grounds})"
-        units = self._units or SYSTEMS[Units.METRIC]  # so far nothing flies, and nothing depends on them
+        units = self._units or SYSTEMS["metric"]  # so far nothing flies, and nothing depends on them
         metric = {role: values[role] * FACTORS[role][units[role]] if role in values else np.nan for role in FACTORS}
 
-        reports = from_states(
+        kept = sift_states(
             self._reading.dropped,
-            time_s=np.arange(len(row_s)) / 1000,  # the row, to follow it through the checks
+            time_s=np.zeros(len(row_s)),
             address=address,
             lat=values["lat"],
             lon=values["lon"],
@@ -85,6 +82,5 @@ class Table:
             callsign=cells.each_distinct(columns["callsign"], callsign_of, "S8") if "callsign" in columns else b"",
             on_ground=on_ground,
         )
-        row = reports["time_ms"].copy()
-        set_staleness(reports, (row_s - values["time"])[row])
-        return lines.stamped(reports, values["time"][row], self._reading.dropped)
+        kept.reports["stale_ms"] = np.nan_to_num((row_s - values["time"])[kept.rows] * 1000).clip(0, MOST_STALE_MS)
+        return Parsed.of(kept, values["time"], Clock.UNIX)

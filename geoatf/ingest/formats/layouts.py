@@ -1,10 +1,14 @@
 """What the columns of a table are called, and the units that their names imply."""
 
+import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from geoatf.ingest.source import Units
+from geoatf.ingest.content import first_lines
+from geoatf.ingest.formats.scan import MAX_LINE_BYTES
+from geoatf.ingest.options import Units
 from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS
 
 # Names are compared in lower case and without punctuation. The first that a table has is taken.
@@ -26,9 +30,9 @@ NAMES = {
 STATE_ROLES = {"time": "time", "address": "address", "lat": "latitude", "lon": "longitude", "alt": "pressure altitude"}
 
 # A table's source is told by what it calls the altitude. pyopensky and traffic share names, but not units.
-SOURCES = {
-    "baroaltitude": ("OpenSky state vectors", Units.METRIC),
-    "altbaro": ("readsb", Units.AVIATION),
+SOURCES: dict[str, tuple[str, Units | None]] = {
+    "baroaltitude": ("OpenSky state vectors", "metric"),
+    "altbaro": ("readsb", "aviation"),
     "altitude": ("traffic or pyopensky", None),
     "alt": ("positions", None),
 }
@@ -43,10 +47,14 @@ FACTORS = {
     "rate": {**_METRES_A_SECOND, **dict.fromkeys(["ft/min", "fpm"], FOOT_PER_MINUTE_MPS)},
 }
 SYSTEMS = {
-    Units.METRIC: {"alt": "m", "selected_alt": "m", "speed": "m/s", "rate": "m/s"},
-    Units.AVIATION: {"alt": "ft", "selected_alt": "ft", "speed": "kt", "rate": "ft/min"},
+    "metric": {"alt": "m", "selected_alt": "m", "speed": "m/s", "rate": "m/s"},
+    "aviation": {"alt": "ft", "selected_alt": "ft", "speed": "kt", "rate": "ft/min"},
 }
 _OTHER_UNITS = ("deg", "degrees", "utc", "s", "ms", "us", "ns")
+
+_SEPARATORS = ",;\t| "
+_TITLE_LINES = 50  # how far down the header may be
+_WORDS = re.compile(rb"(?i)lat|lon|time|ts|utc|date|epoch|icao")
 
 
 @dataclass(frozen=True)
@@ -106,3 +114,30 @@ def layout_of(titles: Sequence[str]) -> Layout:
         {role: unit for role, (_, _, unit) in found.items() if unit and role in FACTORS},
         usual,
     )
+
+
+class Header(NamedTuple):
+    line: bytes
+    separator: str
+    width: int
+    layout: Layout
+
+
+def header_of(head: bytes) -> Header | None:
+    """The first line that names enough columns, or else the one that comes closest."""
+    headers = []
+    for line in first_lines(head, _TITLE_LINES):
+        if len(line) <= MAX_LINE_BYTES and _WORDS.search(line) and b"\0" not in line:
+            for separator in _SEPARATORS:
+                titles = next(csv.reader([line.decode(errors="replace")], delimiter=separator))
+                layout = layout_of(titles)
+                # A space also separates the words of a title, so such a header must be nearly all column names.
+                if separator != " " or 2 * len(layout.columns) > len(titles):
+                    headers.append(Header(line, separator, len(titles), layout))
+            if complete := [header for header in headers if not header.layout.missing]:
+                return complete[0]
+    return max(headers, key=lambda header: len(header.layout.columns), default=None)
+
+
+def has_header(head: bytes) -> bool:
+    return (header := header_of(head)) is not None and not header.layout.missing

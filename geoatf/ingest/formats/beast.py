@@ -1,17 +1,15 @@
 """Beast binary: 0x1a, a type, a 48-bit clock, a signal level and a frame, with each later 0x1a doubled."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geoatf.compiled import kernel
-from geoatf.frames import from_frames
-from geoatf.ingest.content import Content
-from geoatf.ingest.lines.scan import Bytes
-from geoatf.ingest.source import Reading
-from geoatf.reports import FRAME_BYTES, Reports
+from geoatf.frames import sift_frames
+from geoatf.ingest.formats.scan import Bytes
+from geoatf.ingest.parsed import Clock, Parsed
+from geoatf.reports import FRAME_BYTES
 
 _ESCAPE = 0x1A
 _MODE_AC, _SHORT, _LONG, _STATUS, _POSITION = b"12345"
@@ -60,29 +58,23 @@ def _split(data: Bytes, ticks: NDArray[np.int64], frames: Bytes) -> tuple[int, i
 
 
 class BeastParser:
-    """Takes a stream in pieces cut anywhere. Its reports have the receiver's ticks in `time_ms`."""
+    """Takes a stream in pieces cut anywhere."""
 
     def __init__(self, dropped: Counter[str]) -> None:
         self._dropped = dropped
         self._rest = b""
 
-    def push(self, piece: bytes) -> Reports:
+    def push(self, piece: bytes) -> Parsed:
         data = self._rest + piece
         most = len(data) // (2 + _PREAMBLE + FRAME_BYTES)
         ticks, frames = np.empty(most, np.int64), np.empty((most, FRAME_BYTES), np.uint8)
         count, used, other, broken, stray = _split(np.frombuffer(data, np.uint8), ticks, frames)
         self._rest = data[used:]
         self._dropped.update(+Counter(not_adsb=other, truncated_frame=broken, stray_byte=stray))
-        reports = from_frames(self._dropped, np.arange(count) / 1000, frames[:count])
-        reports["time_ms"] = ticks[reports["time_ms"]]  # it held the row, to follow it through the checks
-        return reports
+        return Parsed.of(sift_frames(self._dropped, np.zeros(count), frames[:count]), ticks[:count], Clock.TICKS)
 
 
 def recognises(head: bytes) -> bool:
     sample = head[:4096]
     starts = sum(sample.count(bytes([_ESCAPE, kind])) for kind in (_MODE_AC, _SHORT, _LONG))
     return starts > len(sample) // 100
-
-
-def read(content: Content, reading: Reading) -> Iterator[Reports]:
-    return map(BeastParser(reading.dropped).push, content.blocks())

@@ -1,6 +1,5 @@
 """JSON and JSON lines: tables as pandas writes them, and the replies of receivers and of OpenSky."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -9,22 +8,17 @@ import msgspec
 import pyarrow as pa
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest.cells import Column
-from geoatf.ingest.content import BLOCK_BYTES, Content, first_lines
-from geoatf.ingest.layouts import layout_of
-from geoatf.ingest.snapshots import rows_of
-from geoatf.ingest.source import Reading, UnknownFormatError
-from geoatf.ingest.tables import Table
-from geoatf.reports import Reports
+from geoatf.ingest.content import BLOCK_BYTES, Content
+from geoatf.ingest.formats.cells import Column
+from geoatf.ingest.formats.layouts import layout_of
+from geoatf.ingest.formats.replies import rows_of
+from geoatf.ingest.formats.table import Table
+from geoatf.ingest.parsed import Parsed, Reading
 
 MAX_DOCUMENT_BYTES = 512 << 20  # a document is parsed whole
 MAX_REPLY_BYTES = 16 << 20  # OpenSky's reply for the whole world is about 2 MiB
 
 _BATCH_ROWS = 65_536
-_TELLTALES = re.compile(
-    rb'(?i)"(states|trace|aircraft|ac|icao24|rawmsg|frame|hex|baroaltitude|latitude)" ?[:,\]]|\{\s*"\d+":'
-)
-_FORECAST = re.compile(rb'"step_s":')
 
 
 def load(data: bytes) -> Any:
@@ -46,10 +40,10 @@ class DocumentParser:
     """Turns decoded JSON into reports."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+        self.reading = reading
         self._tables: dict[tuple[str, ...], Table] = {}
 
-    def parse(self, values: list[Any]) -> Iterator[Reports]:
+    def parse(self, values: list[Any]) -> Iterator[Parsed]:
         """Each value is a reply, a whole table, or one row of a table."""
         records = []
         replies: dict[tuple[str, ...], list[Any]] = {}
@@ -57,7 +51,7 @@ class DocumentParser:
             if isinstance(value, list) and value and isinstance(value[0], dict):
                 yield from self.parse(value)
             elif not isinstance(value, dict):
-                self._reading.dropped["bad_line"] += 1
+                self.reading.dropped["bad_line"] += 1
             elif reply := self._reply(value):
                 replies.setdefault(reply[0], []).extend(reply[1])
             elif isinstance(data := value.get("data"), list):  # pandas' "split" and "table"
@@ -78,12 +72,12 @@ class DocumentParser:
             if not (reply := rows_of(value)):
                 return None
         except (TypeError, ValueError, KeyError, AttributeError, OverflowError):
-            self._reading.dropped["bad_reply"] += 1
+            self.reading.dropped["bad_reply"] += 1
             return (), []
-        self._reading.found.update(layout=reply[0], columns="", units="")
+        self.reading.found.update(layout=reply[0], columns="", units="")
         return reply[1:]
 
-    def _columns(self, table: dict[str, Any]) -> Iterator[Reports]:
+    def _columns(self, table: dict[str, Any]) -> Iterator[Parsed]:
         if all(name.isdigit() for name in table):  # pandas' "index": the keys number the rows
             yield from self.parse(list(table.values()))
             return
@@ -91,54 +85,40 @@ class DocumentParser:
         index = list(dict.fromkeys(key for cells in columns for key in cells))
         yield self._reports(tuple(table), [list(map(cells.get, index)) for cells in columns])
 
-    def _records(self, records: list[dict[str, Any]]) -> Iterator[Reports]:
+    def _records(self, records: list[dict[str, Any]]) -> Iterator[Parsed]:
         names = sorted(set().union(*records))
         layout = layout_of(names)
         if layout.missing and self._tables:
-            self._reading.dropped["bad_line"] += len(records)
+            self.reading.dropped["bad_line"] += len(records)
             return
         used = tuple(dict.fromkeys(names[place] for place in layout.columns.values()))
         yield self._reports(used, [[record.get(name) for record in records] for name in used])
 
-    def _reports(self, names: tuple[str, ...], columns: Sequence[Sequence[Any]]) -> Reports:
+    def _reports(self, names: tuple[str, ...], columns: Sequence[Sequence[Any]]) -> Parsed:
         layout = layout_of(names)
         if names not in self._tables:
-            self._tables[names] = Table(layout, self._reading)
-        return self._tables[names].reports({role: _column(columns[place]) for role, place in layout.columns.items()})
+            self._tables[names] = Table(layout, self.reading)
+        return self._tables[names].parse({role: _column(columns[place]) for role, place in layout.columns.items()})
 
-    def parse_lines(self, data: bytes) -> Iterator[Reports]:
+    def parse_lines(self, lines: list[bytes]) -> Parsed:
         values = []
-        for line in data.splitlines():
+        for line in lines:
             try:
                 values += [load(line)] if line.strip() else []
             except ValueError:
-                self._reading.dropped["bad_line"] += 1
-        return self.parse(values)
+                self.reading.dropped["bad_line"] += 1
+        parsed = Parsed.joined(list(self.parse(values)))
+        parsed.rows[:] = 0  # JSON has its own times, so its lines need not be told apart
+        return parsed
 
 
-def _is_object(line: bytes) -> bool:
-    return line.lstrip()[:1] + line.rstrip()[-1:] == b"{}"
-
-
-def recognises(head: bytes) -> bool:
-    # The first column of a table can be longer than the head, and hide the others' names.
-    return head.lstrip()[:1] in (b"{", b"[") and (_TELLTALES.search(head) is not None or len(head) > BLOCK_BYTES // 2)
-
-
-def recognises_lines(head: bytes) -> bool:
-    sample = first_lines(head)
-    if sample and _FORECAST.search(sample[0]):
-        raise UnknownFormatError("it holds forecasts, not ADS-B")
-    return 2 * sum(map(_is_object, sample)) > max(len(sample), 2) and _TELLTALES.search(head) is not None
-
-
-def read_lines(content: Content, reading: Reading) -> Iterator[Reports]:
+def read_lines(content: Content, reading: Reading) -> Iterator[Parsed]:
     parser = DocumentParser(reading)
     for run in content.lines(reading.dropped, 4 * BLOCK_BYTES, MAX_REPLY_BYTES):
-        yield from parser.parse_lines(run)
+        yield parser.parse_lines(run.splitlines())
 
 
-def read(content: Content, reading: Reading) -> Iterator[Reports]:
+def read(content: Content, reading: Reading) -> Iterator[Parsed]:
     data = bytearray()
     for block in content.blocks():
         data += block
@@ -148,7 +128,7 @@ def read(content: Content, reading: Reading) -> Iterator[Reports]:
     try:
         document = load(bytes(data))
     except ValueError as error:
-        if "trailing characters" in str(error) and _is_object(bytes(data[: data.find(b"\n")])):
-            return parser.parse_lines(bytes(data))  # lines too long to be told by the first bytes
+        if "trailing characters" in str(error) and data[: data.find(b"\n")].rstrip().endswith(b"}"):
+            return iter([parser.parse_lines(bytes(data).splitlines())])  # lines too long to be told by the first bytes
         raise GeoATFError(f"it is not valid JSON: {error}") from None
     return parser.parse([document])

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from functools import lru_cache
 from operator import attrgetter
 
@@ -10,7 +9,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from geoatf.reports import Kind, Reports, address_of, address_text, from_states
+from geoatf.ingest.formats.scan import Form, Lines, scan
+from geoatf.ingest.parsed import Clock, Parsed
+from geoatf.reports import Kind, Reports, address_of, address_text, sift_states
+from geoatf.units import Ints
 
 _NO_CALLSIGN = ("NAN", "NULL", "NONE")
 _FIELDS = {
@@ -53,7 +55,7 @@ def callsign_of(text: str | None) -> bytes:
     return plain[:8].strip().encode() if re.fullmatch(r"[A-Z0-9 -]+", plain) and plain not in _NO_CALLSIGN else b""
 
 
-def parse_state(line: bytes) -> State | None:
+def _state_of(line: bytes) -> State | None:
     try:
         state = _DECODER.decode(line.replace(b"NaN", b"null"))  # Python writes NaN into JSON
     except (ValueError, RecursionError):
@@ -61,19 +63,43 @@ def parse_state(line: bytes) -> State | None:
     return state if state.icao24 is not None or state.frame is not None else None
 
 
-def column(states: Sequence[State], name: str) -> NDArray[np.float64]:
-    return np.array(list(map(attrgetter(name), states)), np.float64)
+def others(lines: Lines) -> Ints:
+    """The JSON lines in other names than these."""
+    rows = np.flatnonzero(lines.form == Form.JSON)
+    other = [b'"baroaltitude"' not in text and b'"frame"' not in text for text in lines.texts(rows)]
+    return rows.compress(other)
 
 
-def to_reports(states: Sequence[State], time_s: NDArray[np.float64], dropped: Counter[str]) -> Reports:
-    return from_states(
+def read(lines: Lines, dropped: Counter[str]) -> Parsed:
+    """The state vectors among the JSON lines. jet1090's frames are put into `lines`, as if they stood there bare."""
+    rows = np.flatnonzero(lines.form == Form.JSON)
+    decoded = list(map(_state_of, lines.texts(rows)))
+    good = np.array([state is not None for state in decoded])
+    lines.form[rows[~good]] = Form.OTHER
+    rows, found = rows[good], [state for state in decoded if state is not None]
+    lines.stamp[rows] = np.array([state.lastposupdate or state.timestamp or state.time for state in found], np.float64)
+    framed = np.array([state.frame is not None for state in found], np.bool_)
+    if texts := [state.frame.encode() for state in found if state.frame is not None]:
+        inner = scan(b"".join(texts), np.cumsum([0, *map(len, texts)]))
+        form = np.where(np.isnan(lines.stamp[rows[framed]]), Form.UNTIMED, Form.TIMED)
+        lines.form[rows[framed]] = np.where(inner.form <= Form.CLOCKED, form, np.minimum(inner.form, Form.OTHER))
+        lines.frames[rows[framed]] = inner.frames
+    rows, states = rows[~framed], [state for state in found if state.frame is None]
+
+    def column(name: str) -> NDArray[np.float64]:
+        return np.array(list(map(attrgetter(name), states)), np.float64)
+
+    kept = sift_states(
         dropped,
-        time_s=time_s,
+        time_s=np.zeros(len(states)),
         address=np.array([address_of(state.icao24) for state in states], np.int64),
         callsign=np.array([callsign_of(state.callsign) for state in states], "S8"),
-        on_ground=column(states, "onground") == 1,
-        **{ours: column(states, theirs) for ours, theirs in _FIELDS.items()},
+        on_ground=column("onground") == 1,
+        **{ours: column(theirs) for ours, theirs in _FIELDS.items()},
     )
+    parsed = Parsed.of(kept, lines.stamp[rows], Clock.UNIX)
+    parsed.clock[np.isnan(parsed.stamps)] = Clock.NONE
+    return parsed.renumbered(rows)
 
 
 def write(states: Reports) -> bytes:

@@ -1,8 +1,6 @@
 """SBS, or BaseStation: the decoded messages of port 30003, one a line."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,23 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from geoatf.ingest import cells
-from geoatf.ingest.cells import Column
-from geoatf.ingest.content import Content, first_lines
-from geoatf.ingest.lines.states import callsign_of
-from geoatf.ingest.order import join
-from geoatf.ingest.source import Reading
-from geoatf.ingest.times import TimeReader
-from geoatf.reports import Reports, from_states
+from geoatf.ingest.formats import cells
+from geoatf.ingest.formats.cells import Column
+from geoatf.ingest.formats.dates import TimeReader
+from geoatf.ingest.formats.states import callsign_of
+from geoatf.ingest.parsed import Clock, Parsed, Reading
+from geoatf.reports import sift_states
 from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS, Floats, Ints, Mask
 
 _USED_TYPES, _OTHER_TYPES = ("MSG", "MLAT"), ("AIR", "ID", "STA", "SEL", "CLK")
 _OTHER_SEPARATORS = ";\t|"
-_START = re.compile(rf'"?(?:{"|".join(_USED_TYPES)})"?[,{_OTHER_SEPARATORS}]'.encode(), re.IGNORECASE)
-_ANY_START = re.compile(
-    rf'\s*"?(?:{"|".join(_USED_TYPES + _OTHER_TYPES)})"?[,{_OTHER_SEPARATORS}]'.encode(), re.IGNORECASE
-)
-_QUOTED_COMMA = re.compile(rb'"(-?[0-9:]+),([0-9.]+)"')
+START = rf'(?i)^\s*"?(?:{"|".join(_USED_TYPES + _OTHER_TYPES)})"?[,{_OTHER_SEPARATORS}]'
+_QUOTED_COMMA = r'"(-?[0-9:]+),([0-9.]+)"'
 _INNER_COMMA = b"\x1f"  # stands for a comma inside a field, while lines are cut at the others
 _TYPE, _ADDRESS, _DATE, _TIME, _CALLSIGN, _ALTITUDE, _SPEED, _TRACK, _LAT, _LON, _RATE = 1, 4, 6, 7, *range(10, 17)
 _GROUND = 21
@@ -58,9 +51,11 @@ class _Latest:
 class _Fields:
     """Lines of any width, each cut at the separator that follows its first word."""
 
-    def __init__(self, data: bytes) -> None:
-        data = _QUOTED_COMMA.sub(rb"\1%s\2" % _INNER_COMMA, data).replace(b'"', b"")
-        lines = pa.array(data.splitlines(), pa.binary()).view(pa.string())
+    def __init__(self, lines: Column) -> None:
+        if b'"' in (data := lines.buffers()[2].to_pybytes()):
+            lines = pc.replace_substring_regex(lines, _QUOTED_COMMA, rb"\1%s\2" % _INNER_COMMA)
+            lines = pc.replace_substring(lines, '"', "")
+        lines = lines.view(pa.string())
         if others := [separator for separator in _OTHER_SEPARATORS if separator.encode() in data]:
             guarded = pc.replace_substring(lines, ",", _INNER_COMMA)
             for separator in others:
@@ -70,7 +65,7 @@ class _Fields:
         offsets = split.offsets.to_numpy()
         self._first, self.widths = offsets[:-1], np.diff(offsets)
         self._cells = pc.ascii_trim_whitespace(split.values)
-        if others or _INNER_COMMA in data:
+        if others or b'"' in data:
             self._cells = pc.replace_substring(self._cells, _INNER_COMMA, ",")
         self._filled: Mask = pc.binary_length(self._cells).to_numpy() > 0
 
@@ -88,10 +83,9 @@ def _used_rows(fields: _Fields, dropped: Counter[str]) -> tuple[Ints, Mask, Mask
     first = fields.texts(0)
     whole = cells.each_distinct(first, lambda text: text.upper() in _USED_TYPES, np.bool_) & (fields.widths > _RATE)
     other = cells.each_distinct(first, lambda text: text.upper() in _OTHER_TYPES, np.bool_)
-    blank = (fields.widths == 1) & ~fields.given(0)
     has_fix, has_velocity = fields.given(_LAT), fields.given(_SPEED)
     used = whole & (has_fix | has_velocity | fields.given(_CALLSIGN))
-    unused, bad = (whole | other) & ~used, ~(whole | other | blank)
+    unused, bad = (whole | other) & ~used, ~(whole | other)
     dropped.update(+Counter(unused_type=int(unused.sum()), bad_line=int(bad.sum())))
     return np.flatnonzero(used), has_fix[used], has_velocity[used]
 
@@ -100,14 +94,15 @@ class SbsParser:
     """A position line has no velocity or callsign, so each takes its aircraft's latest."""
 
     def __init__(self, reading: Reading) -> None:
-        self._dropped, self._times = reading.dropped, TimeReader(reading)
+        self._dropped, self._found, self._times = reading.dropped, reading.found, TimeReader(reading)
         self._velocities, self._callsigns = _Latest(np.empty((0, 3))), _Latest(np.empty(0, "S8"))
 
-    def parse(self, data: bytes) -> Reports:
-        fields = _Fields(data)
+    def parse(self, lines: Column) -> Parsed:
+        self._found["units"] = "ft, kt, ft/min (fixed by the format)"
+        fields = _Fields(lines)
         rows, has_fix, has_velocity = _used_rows(fields, self._dropped)
         if not len(rows):
-            return join([])
+            return Parsed.joined([])
         fixes = rows[has_fix]
         lat, altitude = fields.texts(_LAT, fixes), fields.texts(_ALTITUDE, fixes)
         decimal_comma = cells.has_decimal_comma(lat)
@@ -125,9 +120,9 @@ class SbsParser:
         sent_callsign = cells.each_distinct(fields.texts(_CALLSIGN, rows), callsign_of, "S8")
         callsign, age_s = self._callsigns.at(address, time_s, sent_callsign, sent_callsign != b"")
         gnss_height = pc.ends_with(altitude, "H")
-        return from_states(
+        kept = sift_states(
             self._dropped,
-            time_s=time_s[has_fix],
+            time_s=np.zeros(len(fixes)),
             address=address[has_fix],
             lat=numbers(lat, "latitude"),
             lon=numbers(fields.texts(_LON, fixes), "longitude"),
@@ -139,18 +134,4 @@ class SbsParser:
             on_ground=cells.each_distinct(fields.texts(_TYPE, fixes), "2".__eq__, np.bool_)
             | cells.flags_of(fields.texts(_GROUND, fixes)),
         )
-
-
-def begins(data: bytes) -> bool:
-    """Whether the first line is one of this format's, of any type."""
-    return _ANY_START.match(data) is not None
-
-
-def recognises(head: bytes) -> bool:
-    sample = first_lines(head)
-    return 5 * sum(_START.match(line) is not None for line in sample) > len(sample)
-
-
-def read(content: Content, reading: Reading) -> Iterator[Reports]:
-    reading.found["units"] = "ft, kt, ft/min (fixed by the format)"
-    return map(SbsParser(reading).parse, content.lines(reading.dropped))
+        return Parsed.of(kept, time_s[has_fix], Clock.LOCAL).renumbered(fixes)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest.lines.scan import Scan, scan
+from geoatf.ingest.formats.scan import Form, Lines, scan
 from geoatf.reports import address_of
 
 Column = Any  # an Arrow array
@@ -91,8 +91,10 @@ def addresses_of(column: Column) -> NDArray[np.int64]:
     return each_distinct(column, address_of, np.int64)
 
 
-def frames_of(column: Column) -> Scan:
+def frames_of(column: Column) -> Lines:
     texts = texts_of(column).fill_null("")
     _, offsets, data = texts.buffers()
     starts = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1]
-    return scan(data.to_pybytes() if data else b"", starts)
+    lines = scan(data.to_pybytes() if data else b"", starts)
+    lines.form[lines.form >= Form.JSON] = Form.OTHER
+    return lines
