@@ -1,0 +1,106 @@
+"""The table of points: forecasts with a row for each point of each path, as DataFrames, CSV and Parquet hold them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from geoatf.forecasts import Forecasts
+from geoatf.messages import Forecast
+from geoatf.units import STEP_S, STEPS, Floats, Mask
+
+PATHS = 5  # the best guess and its alternatives
+POINT_COLUMNS = ("lat", "lon", "alt_m")
+BOUND_COLUMNS = ("bound90_along_m", "bound90_cross_m", "bound90_alt_m")
+
+_TEXT, _NUMBER = pa.string(), pa.float64()
+# The message's fields that each row of its forecast repeats
+_FIELDS = {
+    "icao24": _TEXT,
+    "time": _NUMBER,
+    **dict.fromkeys(["callsign", "model", "model_id"], _TEXT),
+    **dict.fromkeys([*POINT_COLUMNS, "speed_mps", "track_deg", "vertical_rate_mps"], _NUMBER),
+    **dict.fromkeys(["selected_alt_m", "qnh_hpa", "gnss_alt_m"], _NUMBER),
+    **dict.fromkeys(["squawk", "category", "alt_source", "position_source"], _TEXT),
+}
+_REPEATED = pa.schema((f"anchor_{name}" if name in POINT_COLUMNS else name, kind) for name, kind in _FIELDS.items())
+SCHEMA = pa.schema(
+    [
+        *list(_REPEATED)[:2],
+        ("rank", pa.int32()),
+        ("probability", _NUMBER),
+        ("ahead_s", pa.int32()),
+        *((name, _NUMBER) for name in POINT_COLUMNS + BOUND_COLUMNS),
+        *list(_REPEATED)[2:],
+    ]
+)
+
+
+def _with_best_guess(probabilities: Floats) -> Floats:
+    """The alternatives' probabilities, after what they leave for the best guess."""
+    return np.concatenate([(1 - probabilities.sum(1, keepdims=True)).clip(min=0).round(6), probabilities], 1)
+
+
+def _fields_table(fields: dict[str, list[Any]]) -> pa.Table:
+    return pa.table([pa.array(fields[name], kind) for name, kind in _FIELDS.items()], schema=_REPEATED)
+
+
+def numbers(values: Floats) -> pa.Array:
+    """A column in which NaN is null."""
+    return pa.array(values.ravel(), _NUMBER, from_pandas=True)
+
+
+@dataclass(frozen=True)
+class Points:
+    """Forecasts on their way to or from a table. Path 0 of each is the best guess."""
+
+    fields: pa.Table  # a row for each forecast
+    paths: Floats  # [n, 5, 16, (lat, lon, alt_m)]
+    probabilities: Floats  # [n, 5], 0 for an alternative that is not there
+    bound90: Floats  # [n, 16, (along_m, cross_m, alt_m)], NaN where the model has none
+    step_s: Any = STEP_S  # one for all, or `[n]`
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @property
+    def present(self) -> Mask:
+        """Which of the five paths each forecast has."""
+        present: Mask = (self.probabilities > 0) | (np.arange(PATHS) == 0)
+        return present
+
+    @classmethod
+    def of(cls, forecasts: Forecasts) -> "Points":
+        return cls.of_messages(list(forecasts))
+
+    @classmethod
+    def of_messages(cls, messages: Sequence[Forecast]) -> "Points":
+        paths, probabilities = np.zeros((len(messages), PATHS, 3, STEPS)), np.zeros((len(messages), PATHS - 1))
+        bound90 = np.full((len(messages), 3, STEPS), np.nan)
+        for row, message in enumerate(messages):
+            paths[row, 0] = message.path.lat, message.path.lon, message.path.alt_m
+            if bounds := message.bound90:
+                bound90[row] = bounds.along_m, bounds.cross_m, bounds.alt_m
+            for rank, other in enumerate(message.alternatives, 1):
+                paths[row, rank] = other.path.lat, other.path.lon, other.path.alt_m
+                probabilities[row, rank - 1] = other.probability
+        fields = _fields_table({name: [getattr(message, name) for message in messages] for name in _FIELDS})
+        step_s = np.array([message.step_s for message in messages], np.int32)
+        return cls(fields, paths.swapaxes(2, 3), _with_best_guess(probabilities), bound90.swapaxes(1, 2), step_s)
+
+    def table(self) -> pa.Table:
+        forecast, rank = np.nonzero(self.present)
+        step_s = np.broadcast_to(self.step_s, len(self))[forecast, None]
+        bound90 = np.where(rank[:, None, None] == 0, self.bound90[forecast], np.nan)
+        paths = self.paths[forecast, rank]
+        columns = {
+            "rank": rank.astype(np.int32).repeat(STEPS),
+            "probability": self.probabilities[forecast, rank].repeat(STEPS),
+            "ahead_s": (step_s * np.arange(1, STEPS + 1)).astype(np.int32).ravel(),
+            **{name: paths[..., axis].ravel() for axis, name in enumerate(POINT_COLUMNS)},
+            **{name: numbers(bound90[..., axis]) for axis, name in enumerate(BOUND_COLUMNS)},
+        }
+        repeated = self.fields.take(forecast.repeat(STEPS))
+        return pa.table([columns[name] if name in columns else repeated[name] for name in SCHEMA.names], schema=SCHEMA)

@@ -1,0 +1,184 @@
+"""Writes forecasts and tables in the format that a file's name asks for."""
+
+import gzip
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+import pyarrow as pa
+
+from geoatf import geojson, points
+from geoatf.errors import GeoATFError
+from geoatf.forecasts import Forecasts
+from geoatf.messages import Forecast, decode_forecast
+from geoatf.output import output_file
+from geoatf.points import Points
+
+TABLES = (".parquet", ".csv")
+
+_COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", 3, file, mtime=0),  # level 9 takes six times as long, to save a tenth
+    ".zst": lambda file: pa.CompressedOutputStream(pa.PythonFile(_KeptOpen(file), "w"), "zstd"),
+}
+_ROW_GROUP_ROWS = 1 << 16
+_FORMULA = r"^([=+\-@\s])"  # a spreadsheet would run a cell that begins so
+_ENCODER = msgspec.json.Encoder()
+
+
+class _KeptOpen:
+    """Arrow closes the file under a stream, which is `output_file`'s to do."""
+
+    closed = False
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.write, self.flush, self.close = file.write, file.flush, file.flush
+
+
+def format_of(path: Path | None) -> str:
+    """`.parquet`, `.csv`, `.geojson`, or `.jsonl` for any other name."""
+    name = Path(path.name.lower() if path else "")
+    suffix = Path(name.stem).suffix if name.suffix in _COMPRESSORS else name.suffix
+    if suffix == ".parquet" and name.suffix in _COMPRESSORS:
+        raise GeoATFError(f"{path}: Parquet is compressed inside the file. Leave out the {name.suffix}")
+    return suffix if suffix in (*TABLES, ".geojson") else ".jsonl"
+
+
+@contextmanager
+def compressed_file(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
+    """`output_file`, compressed if its name ends in `.gz` or `.zst`."""
+    with output_file(path, inputs) as file:
+        if compressor := _COMPRESSORS.get(path.suffix.lower() if path else ""):
+            with compressor(file) as compressed:
+                yield compressed
+        else:
+            yield file
+
+
+def parquet_writer(file: Any, schema: pa.Schema) -> Any:
+    """Dictionaries and statistics for the other columns would double its time."""
+    import pyarrow.parquet as pq
+
+    text = [field.name for field in schema if field.type == pa.string()]
+    return pq.ParquetWriter(file, schema, use_dictionary=text, write_statistics=["time"])
+
+
+@contextmanager
+def _parquet(file: BinaryIO, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+    held: list[pa.Table] = []
+
+    def write(table: pa.Table, least_rows: int = _ROW_GROUP_ROWS) -> None:
+        held.append(table)
+        if sum(map(len, held)) >= least_rows:
+            writer.write_table(pa.concat_tables(held))
+            held.clear()
+
+    with parquet_writer(file, schema) as writer:
+        yield write
+        write(schema.empty_table(), 1)
+
+
+@contextmanager
+def _csv(file: BinaryIO, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+    import pyarrow.compute as pc
+    import pyarrow.csv
+
+    def as_text(column: Any) -> Any:
+        if column.type != pa.string():
+            return column
+        texts = column.combine_chunks().dictionary_encode()
+        return pc.replace_substring_regex(texts.dictionary, _FORMULA, r"'\1").take(texts.indices)
+
+    with pyarrow.csv.CSVWriter(file, schema) as writer:
+        yield lambda table: writer.write_table(pa.table(list(map(as_text, table.columns)), schema=schema))
+
+
+@contextmanager
+def _feature_collection(file: BinaryIO) -> Iterator[Callable[[Iterable[geojson.Feature]], None]]:
+    separator = b"\n"
+
+    def write(features: Iterable[geojson.Feature]) -> None:
+        nonlocal separator
+        if lines := b",\n".join(map(_ENCODER.encode, features)):
+            file.write(separator + lines)
+            separator = b",\n"
+
+    file.write(b'{"type":"FeatureCollection","features":[')
+    yield write
+    file.write(b"\n]}\n")
+
+
+@contextmanager
+def table_writer(
+    path: Path | None,
+    schema: pa.Schema,
+    inputs: Iterable[Path] = (),
+    feature: Callable[[dict[str, Any]], geojson.Feature] | None = None,
+) -> Iterator[Callable[[pa.Table], Any]]:
+    """Gives a function that takes one table after another. In GeoJSON, each row is what `feature` makes of it."""
+    suffix = format_of(path)
+    with compressed_file(path, inputs) as file:
+        if suffix in TABLES:
+            with (_parquet if suffix == ".parquet" else _csv)(file, schema) as write:
+                yield write
+        elif suffix == ".geojson" and feature:
+            with _feature_collection(file) as add:
+                yield lambda table: add(map(feature, table.to_pylist()))
+        else:
+            yield lambda table: file.write(_ENCODER.encode_lines(table.to_pylist()))
+
+
+class ForecastWriter:
+    """Writes JSON lines. The other formats' writers take the same calls."""
+
+    def __init__(self, write: Callable[[Any], Any]) -> None:
+        self._write = write
+
+    def write(self, forecasts: Forecasts) -> None:
+        self.write_messages(forecasts.to_json())
+
+    def write_messages(self, messages: Sequence[bytes]) -> None:
+        """Takes JSON, as `adsb.forecasts` has it."""
+        if messages:
+            self._write(b"\n".join([*messages, b""]))
+
+
+def _decoded(messages: Sequence[bytes]) -> list[Forecast]:
+    return list(filter(None, (decode_forecast(message, Counter()) for message in messages)))
+
+
+class _TableWriter(ForecastWriter):
+    def write(self, forecasts: Forecasts) -> None:
+        if len(forecasts):
+            self._write(Points.of(forecasts).table())
+
+    def write_messages(self, messages: Sequence[bytes]) -> None:
+        if messages:
+            self._write(Points.of_messages(_decoded(messages)).table())
+
+
+class _FeatureWriter(ForecastWriter):
+    def write(self, forecasts: Iterable[Forecast]) -> None:
+        self._write(feature for forecast in forecasts for feature in geojson.forecast_features(forecast))
+
+    def write_messages(self, messages: Sequence[bytes]) -> None:
+        self.write(_decoded(messages))
+
+
+@contextmanager
+def forecast_writer(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[ForecastWriter]:
+    """With no path, JSON lines go to stdout. A file appears only if the block succeeds, and is none of `inputs`."""
+    if (suffix := format_of(path)) in TABLES:
+        with table_writer(path, points.SCHEMA, inputs) as write:
+            yield _TableWriter(write)
+        return
+    with compressed_file(path, inputs) as file:
+        if suffix == ".geojson":
+            with _feature_collection(file) as add:
+                yield _FeatureWriter(add)
+        elif path and path.suffix.lower() in _COMPRESSORS:
+            yield ForecastWriter(file.write)
+        else:
+            yield ForecastWriter(lambda lines: (file.write(lines), file.flush()))  # a pipe's reader may be waiting
