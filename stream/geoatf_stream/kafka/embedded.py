@@ -16,7 +16,7 @@ def embedded_broker() -> Iterator[Kafka]:
     host = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
     (broker,) = host.list_topics(timeout=10).brokers.values()
     # It answers a waiting fetch only when the wait is over, and creates a topic only when asked about it by name.
-    kafka = Kafka(bootstrap_servers=f"{broker.host}:{broker.port}", fetch_wait_ms=20, embedded=True)
+    kafka = Kafka(bootstrap_servers=f"{broker.host}:{broker.port}", fetch_wait_ms=20)
     for role in get_args(Role):
         host.list_topics(kafka.topic(role), timeout=10)
     yield kafka

@@ -47,7 +47,6 @@ class Kafka:
     partitions: Annotated[int, _option("Of the raw and forecasts topics, when created.", "Topics", min=1)] = 12
     request_timeout_ms: Annotated[int, _option("How long a broker may take to answer.", min=1000)] = 10_000
     fetch_wait_ms: int = 100  # how long a broker may hold a fetch that finds nothing
-    embedded: bool = False
 
     def topic(self, role: Role) -> str:
         if role == "heartbeat":
