@@ -15,7 +15,7 @@ from pyModeS import PipeDecoder
 from torch.nn import functional
 
 from geoatf import geodesy
-from geoatf.models import blocks, folder
+from geoatf.models import blocks, folder, paper_inputs
 
 BATCH = 512  # the paper's
 
@@ -49,8 +49,9 @@ def plain_model():
         module.__class__ = plain.get(type(module), type(module))
 
     @torch.inference_mode()
-    def run(points):
-        return torch.cat([network(batch) for batch in torch.from_numpy(points).split(BATCH)]).numpy()
+    def run(*inputs):
+        batches = zip(*(torch.from_numpy(array).split(BATCH) for array in inputs), strict=True)
+        return torch.cat([network(*batch) for batch in batches]).numpy()
 
     return run
 
@@ -78,7 +79,7 @@ async def pipeline(consumer, producer, topic):
                     heads.append({"icao24": icao24, "time": time_s})
         if windows:
             points = np.array(windows)
-            paths = geodesy.from_chart(points[:, -1:], model(points)).round(6).transpose(0, 2, 1).tolist()
+            paths = geodesy.from_chart(points[:, -1:], model(*paper_inputs.in_charts(points))).round(6).transpose(0, 2, 1).tolist()
             for head, (lat, lon, alt_m) in zip(heads, paths, strict=True):
                 message = json.dumps(head | {"path": {"lat": lat, "lon": lon, "alt_m": alt_m}})
                 await producer.send(topic, message.encode(), head["icao24"].encode())

@@ -53,19 +53,17 @@ class BatchNorm(nn.BatchNorm1d):
         return super().forward(input.flatten(0, -2)).view_as(input)
 
 
-def _dot(left: Tensor, right: Tensor) -> Tensor:
-    """The sum of products over a short first axis, without ever holding all of them."""
-    pairs = zip(left.unbind(), right.unbind(), strict=True)
-    total = torch.mul(*next(pairs))
-    for pair in pairs:
-        total.addcmul_(*pair)
-    return total
+def _softmax_over_keys(scores: Tensor) -> Tensor:
+    """Spelled out, because ONNX Runtime's own takes eight times as long on any axis but the last."""
+    weights = (scores - scores.amax(1, keepdim=True).detach()).exp()
+    return weights / weights.sum(1, keepdim=True)
 
 
 class Attention(nn.Module):
     """Multi-head attention (9) over `[tokens, n, width]`.
 
-    A few tokens and narrow heads make matrix products tiny. With the batch as the last axis, plain products vectorise.
+    A few tokens and narrow heads make matrix products tiny. With heads and batch as the last axis, plain
+    products and sums vectorise, and take a third of the time of `scaled_dot_product_attention` in ONNX Runtime.
     """
 
     def __init__(self, width: int, heads: int) -> None:
@@ -77,19 +75,19 @@ class Attention(nn.Module):
         self.out = nn.Linear(width, width)
 
     def _project(self, layer: nn.Linear, tokens: Tensor, basis: Tensor | None, scale: float = 1.0) -> Tensor:
-        """Gives `[head_width, heads, tokens, n]`."""
+        """Gives `[tokens, head_width, heads * n]`."""
         weight = layer.weight if basis is None else layer.weight @ basis
-        projected = torch.addmm(layer.bias[:, None], weight, tokens.flatten(0, 1).T, beta=scale, alpha=scale)
-        return projected.view(-1, self.heads, *tokens.shape[:2])
+        projected = torch.addmm(scale * layer.bias[:, None], scale * weight, tokens.flatten(0, 1).T)
+        return projected.view(-1, self.heads, *tokens.shape[:2]).permute(2, 0, 1, 3).flatten(2)
 
     def forward(self, queries: Tensor, keys: Tensor, basis: Tensor | None = None) -> Tensor:
         """Tokens that lie in a few dimensions may be given as their coordinates in a `basis`, which is quicker."""
         query = self._project(self.query, queries, basis, (self.heads / self.query.out_features) ** 0.5)
         key, value = self._project(self.key, keys, basis), self._project(self.value, keys, basis)
-        weights = _dot(query[:, :, None], key[:, :, :, None]).softmax(1)
-        mixed = _dot(weights.movedim(1, 0), value.movedim(2, 0)[:, :, :, None])
-        result: Tensor = self.out(mixed.flatten(0, 1).flatten(1).T)
-        return result.view(*queries.shape[:2], -1)
+        weights = _softmax_over_keys((query[:, None] * key).sum(2))  # [queries, keys, heads * n]
+        mixed = (weights[:, :, None] * value).sum(1)
+        result: Tensor = self.out(mixed.view(queries.shape[0], self.out.in_features, -1).mT)
+        return result
 
 
 class EncoderLayer(nn.Module):

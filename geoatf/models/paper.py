@@ -3,15 +3,13 @@
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from geoatf import geodesy
-from geoatf.models import blocks
+from geoatf.models import blocks, paper_inputs
 from geoatf.models.network import Inputs, Network
 from geoatf.tracking.windows import Windows
-from geoatf.units import STEP_S, STEPS, Mask
+from geoatf.units import STEP_S, STEPS, Floats, Mask
 
 HORIZONTAL_SCALE_M = 100_000.0
 VERTICAL_SCALE_M = 10_000.0
@@ -39,9 +37,9 @@ class Branches(NamedTuple):
     gate: Tensor
 
 
-def local_states(points: Tensor) -> Tensor:
+def local_states(history_m: Tensor) -> Tensor:
     """(up, east, north) from the last point, scaled (3)."""
-    east_m, north_m, up_m = geodesy.to_chart(points[:, -1:], points).float().unbind(-1)
+    east_m, north_m, up_m = history_m.unbind(-1)
     return torch.stack([up_m / VERTICAL_SCALE_M, east_m / HORIZONTAL_SCALE_M, north_m / HORIZONTAL_SCALE_M], -1)
 
 
@@ -50,9 +48,9 @@ def offsets_m(states: Tensor) -> Tensor:
     return torch.cat([states[..., 1:] * HORIZONTAL_SCALE_M, states[..., :1] * VERTICAL_SCALE_M], -1)
 
 
-def kinematic_features(points: Tensor, states: Tensor, step_s: float) -> Tensor:
+def kinematic_features(states: Tensor, legs_m: Tensor, step_s: float) -> Tensor:
     """Position, velocity and bearing (6), with their first and second differences (7)."""
-    east_mps, north_mps, _ = (geodesy.to_chart(points[:, :-1], points[:, 1:]).float() / step_s).unbind(-1)
+    east_mps, north_mps, _ = (legs_m / step_s).unbind(-1)
     # Rounded to 1 mm/s, so that the bearing of an aircraft that stands still is north and not rounding noise
     bearing_rad = torch.atan2((east_mps * 1000).round() + 0.0, (north_mps * 1000).round() + 0.0)
     descriptor = torch.cat([states, blocks.repeat_first(torch.stack([east_mps, north_mps, bearing_rad], -1))], -1)
@@ -79,8 +77,8 @@ class KinematicBranch(nn.Module):
         # Offsets grow with the horizon. Scaling the last layer to match lets one learning rate suit every step.
         self.register_buffer("horizon_scale", torch.arange(1, steps + 1)[:, None] / steps / 4, persistent=False)
 
-    def forward(self, points: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.encoder(self.standardise(kinematic_features(points, states, self.step_s)))
+    def forward(self, states: Tensor, legs_m: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.encoder(self.standardise(kinematic_features(states, legs_m, self.step_s)))
         return self.head(features).view_as(states) * self.horizon_scale, features
 
 
@@ -122,10 +120,13 @@ class PositionsOnly(Network):
     """A model that sees 16 WGS-84 positions and nothing else."""
 
     def serves(self, windows: Windows) -> Mask:
-        return windows.known[:, 0]
+        return paper_inputs.serves(windows)
 
     def inputs(self, windows: Windows) -> Inputs:
-        return (geodesy.from_chart(windows.anchor[:, None], windows.offsets_m.astype(np.float64)),)
+        return self.from_points(paper_inputs.positions(windows))
+
+    def from_points(self, points: Floats) -> Inputs:
+        return (points,)
 
 
 class GeoATF(PositionsOnly):
@@ -141,12 +142,15 @@ class GeoATF(PositionsOnly):
         self.kinematic: nn.Module = KinematicBranch(config)
         self.fusion: nn.Module = Fusion(config, 3 * self.temporal.patches)
 
-    def branches(self, points: Tensor) -> Branches:
-        states = local_states(points)
+    def from_points(self, points: Floats) -> Inputs:
+        return paper_inputs.in_charts(points)
+
+    def branches(self, history_m: Tensor, legs_m: Tensor) -> Branches:
+        states = local_states(history_m)
         temporal, temporal_features = self.temporal(states)
-        kinematic, kinematic_features = self.kinematic(points, states)
+        kinematic, kinematic_features = self.kinematic(states, legs_m)
         gate = self.fusion(temporal_features, kinematic_features)
         return Branches(offsets_m(blocks.blend(temporal, kinematic, gate)), offsets_m(kinematic), gate)
 
-    def forward(self, points: Tensor) -> Tensor:
-        return self.branches(points).fused_m
+    def forward(self, history_m: Tensor, legs_m: Tensor) -> Tensor:
+        return self.branches(history_m, legs_m).fused_m

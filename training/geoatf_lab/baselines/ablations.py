@@ -15,7 +15,7 @@ class _RecurrentBranch(KinematicBranch):
         del self.standardise, self.encoder
         self.lstm = nn.LSTM(3, config.kinematic_width, 2, batch_first=True)
 
-    def forward(self, points: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, states: Tensor, legs_m: Tensor) -> tuple[Tensor, Tensor]:
         with torch.autocast(states.device.type, enabled=False):  # bfloat16 would round a position by up to 200 m
             features = self.lstm(states)[0]
         return self.head(features).view_as(states) * self.horizon_scale, features

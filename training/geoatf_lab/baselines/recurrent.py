@@ -3,6 +3,7 @@
 import msgspec
 from torch import Tensor, nn
 
+from geoatf import geodesy
 from geoatf.models.paper import PositionsOnly, local_states, offsets_m
 from geoatf.units import STEPS
 from geoatf_lab.baselines.standardised import Standardised
@@ -57,4 +58,4 @@ class ChartLSTM(PositionsOnly):
         self.recurrent = Recurrent(config)
 
     def forward(self, points: Tensor) -> Tensor:
-        return offsets_m(self.recurrent(local_states(points)))
+        return offsets_m(self.recurrent(local_states(geodesy.to_chart(points[:, -1:], points).float())))

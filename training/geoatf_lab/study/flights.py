@@ -55,6 +55,10 @@ class Windows(Examples):
     def flights(self) -> int:
         return len(np.unique(self.flight_key))
 
+    def for_network(self, network: PositionsOnly) -> Self:
+        """With the network's own inputs in place of the points."""
+        return replace(self, inputs=network.from_points(self.inputs[0]))
+
     def every(self, stride: int, backwards: bool = False) -> Self:
         """Each flight's first window, and every `stride`th after it; or its last, and those before."""
         order = np.lexsort((-self.row if backwards else self.row, self.flight_key))

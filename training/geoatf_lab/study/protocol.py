@@ -10,14 +10,14 @@ import torch
 
 from geoatf.errors import GeoATFError
 from geoatf.models import folder
-from geoatf.models.network import Network
+from geoatf.models.paper import PositionsOnly
 from geoatf.output import output_file
 from geoatf_lab.baselines.flightbert import FULL_WIDTH, FlightBert
 from geoatf_lab.baselines.imm import Imm
 from geoatf_lab.baselines.standardised import Standardised
-from geoatf_lab.data.dataset import Examples
 from geoatf_lab.data.recordings import Part
 from geoatf_lab.study.cases import SPAN_S
+from geoatf_lab.study.flights import Windows
 from geoatf_lab.study.systems import TRAINED, Trained
 from geoatf_lab.train import loop
 from geoatf_lab.train.checkpoint import Progress
@@ -68,13 +68,13 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Model:
-    network: Network
+    network: PositionsOnly
     model_id: str
     progress: Progress  # its `run` holds the settings
 
 
 def train(
-    system: Trained, examples: Examples, source: Any, protocol: Protocol, home: Path, device: torch.device
+    system: Trained, examples: Windows, source: Any, protocol: Protocol, home: Path, device: torch.device
 ) -> Model:
     """`source` says where the examples came from. A finished run is reused only if that and its settings agree."""
     steps, training = examples.truth_m.shape[1], examples.part == Part.TRAIN
@@ -91,7 +91,7 @@ def train(
             network.standardise_on(torch.from_numpy(examples.inputs[0][training]))
         recipe = system.recipe()
         recipe.size_power = 1.0  # every window counts the same, whichever recording it is from
-        progress = loop.fit(recipe, network, examples, settings, home, device)
+        progress = loop.fit(recipe, network, examples.for_network(network), settings, home, device)
         folder.save(network, home, asdict(settings))
         with output_file(home / _RECORD) as file:
             file.write(msgspec.json.encode(msgspec.structs.replace(progress, run=run)))
@@ -100,5 +100,6 @@ def train(
     progress = msgspec.json.decode((home / _RECORD).read_bytes(), type=Progress)
     if changed := [name for name, value in run.items() if progress.run.get(name, value) != value]:
         raise GeoATFError(f"{home} was trained with other {', '.join(changed)}; give another folder with -o")
-    network, model_id = folder.load(home.resolve(), {system.kind.name: system.kind})
-    return Model(network.to(device), model_id, progress)
+    loaded, model_id = folder.load(home.resolve(), {system.kind.name: system.kind})
+    assert isinstance(loaded, PositionsOnly)
+    return Model(loaded.to(device), model_id, progress)

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from geoatf.models import folder
+from geoatf.models.network import Network
 from geoatf.reports import Reports
 from geoatf.units import STEPS, Floats, Ints, Mask
 from geoatf_lab.baselines.flightbert import FULL_WIDTH, FlightBert
 from geoatf_lab.baselines.rules import RULES
-from geoatf_lab.data.dataset import Examples
 from geoatf_lab.data.recordings import Part, Recording
 from geoatf_lab.study import cases, flights, resources, scoring
 from geoatf_lab.study.flights import Data, Windows
@@ -72,7 +72,7 @@ class Study:
         far &= (~far & (windows.part == Part.TEST)).any()  # with no other test flight, these are the main test
         self.near, self.far = windows[~far], windows[far]
 
-    def _train(self, name: str, windows: Examples, protocol: Protocol, under: str) -> Model:
+    def _train(self, name: str, windows: Windows, protocol: Protocol, under: str) -> Model:
         source = _source(self.data, protocol.stride)
         examples = windows[windows.part != Part.TEST]
         return train(TRAINED[name], examples, source, protocol, self.home / under / name, self.device)
@@ -106,7 +106,7 @@ class Study:
         data, protocol, device = self.data, self.protocol, self.device
         strided, tested = self.near.every(protocol.stride), self.near[self.near.part == Part.TEST]
         models = {name: self._train(name, strided, protocol, "models") for name in TRAINED if name in names}
-        networks = {name: model.network for name, model in models.items()}
+        networks: dict[str, Network] = {name: model.network for name, model in models.items()}
         labels = {name: system.label for name, system in SYSTEMS.items()}
         if protocol.flightbert_width != FULL_WIDTH:
             labels[FlightBert.name] += f", width {protocol.flightbert_width}"

@@ -81,7 +81,8 @@ def of_rule(name: str) -> Contender:
 
 def of_model(model: Model, device: torch.device) -> Contender:
     def forecast(cases: Cases) -> Floats:
-        return torch.cat([output for output, _ in loop.outputs(model.network, cases.windows, device)]).cpu().numpy()
+        outputs = loop.outputs(model.network, cases.windows.for_network(model.network), device)
+        return torch.cat([output for output, _ in outputs]).cpu().numpy()
 
     return Contender(model.network.name, forecast, model.model_id)
 
@@ -93,8 +94,9 @@ def of_gate(model: Model, device: torch.device) -> Contender:
 
     @torch.no_grad()
     def weights(cases: Cases) -> Floats:
-        points = Batch.of(cases.windows, device).inputs[0]
-        return torch.cat([network.branches(some).gate[..., 0] for some in points.split(256)]).cpu().numpy()
+        inputs = Batch.of(cases.windows.for_network(network), device).inputs
+        batches = zip(*(tensor.split(256) for tensor in inputs), strict=True)
+        return torch.cat([network.branches(*batch).gate[..., 0] for batch in batches]).cpu().numpy()
 
     return Contender("gate", weights, model.model_id)
 

@@ -1,11 +1,10 @@
-"""Every system of the comparison. To add one, write a `Network` and list it here."""
+"""Every system of the comparison. To add one, subclass `PositionsOnly` and list it here."""
 
 import math
 from dataclasses import dataclass
 from typing import Literal
 
-from geoatf.models.network import Network
-from geoatf.models.paper import GeoATF
+from geoatf.models.paper import GeoATF, PositionsOnly
 from geoatf_lab.baselines.ablations import WithoutABF, WithoutGKFE
 from geoatf_lab.baselines.attention import ITransformer, PatchTST, Transformer
 from geoatf_lab.baselines.flightbert import FlightBert, FlightBertRecipe
@@ -31,7 +30,7 @@ class System:
 class Trained:
     """A network, with the paper's settings for it."""
 
-    kind: type[Network]
+    kind: type[PositionsOnly]
     learning_rate: float = 1e-4
     batch_size: int = 512
     recipe: type[Recipe] = Recipe
