@@ -51,8 +51,8 @@ def offsets_m(states: Tensor) -> Tensor:
 def kinematic_features(states: Tensor, legs_m: Tensor, step_s: float) -> Tensor:
     """Position, velocity and bearing (6), with their first and second differences (7)."""
     east_mps, north_mps, _ = (legs_m / step_s).unbind(-1)
-    # Rounded to 1 mm/s, so that the bearing of an aircraft that stands still is north and not rounding noise
-    bearing_rad = torch.atan2((east_mps * 1000).round() + 0.0, (north_mps * 1000).round() + 0.0)
+    # Nudged, so that standing still is north and not rounding noise, and due south is +pi in every runtime
+    bearing_rad = torch.atan2(east_mps + 1e-6, north_mps + 1e-3)
     descriptor = torch.cat([states, blocks.repeat_first(torch.stack([east_mps, north_mps, bearing_rad], -1))], -1)
     first = blocks.differences(descriptor)
     first = torch.cat([first[..., :-1], blocks.wrap_rad(first[..., -1:])], -1)
@@ -132,7 +132,7 @@ class PositionsOnly(Network):
 class GeoATF(PositionsOnly):
     name = "geoatf"
     Config = PaperConfig
-    cpu_batch = 144
+    cpu_batch = 64
 
     def __init__(self, config: PaperConfig) -> None:
         super().__init__(config)

@@ -5,7 +5,7 @@ from pyproj import Geod
 
 from benchmarks.plain import plain_model
 from geoatf import Forecaster, geodesy
-from geoatf.models import blocks, folder, paper
+from geoatf.models import blocks, folder, paper, paper_inputs
 from geoatf.models.preparer import Preparer
 from geoatf.simulator import simulate
 from tests.support.tracks import merged
@@ -19,7 +19,16 @@ def points():
     steps = np.random.default_rng(0).normal((0.01, 0.04, 20), (0.004, 0.004, 20), (8, 16, 3))
     points = np.array([60, 179.7, 5000]) + steps.cumsum(1)
     points[..., 1] = (points[..., 1] + 180) % 360 - 180
-    return torch.from_numpy(points)
+    return points
+
+
+def inputs(points):
+    return [torch.from_numpy(array) for array in paper_inputs.in_charts(points)]
+
+
+def kinematic_features(points):
+    history_m, legs_m = inputs(points)
+    return paper.kinematic_features(paper.local_states(history_m), legs_m, 15)
 
 
 def test_the_model_has_the_papers_size():
@@ -28,8 +37,8 @@ def test_the_model_has_the_papers_size():
 
 
 def test_the_18_features_are_those_of_equations_3_6_and_7(points):
-    features = paper.kinematic_features(points, paper.local_states(points), 15)[0].numpy()
-    lat, lon, alt_m = points[0].numpy().T
+    features = kinematic_features(points)[0].numpy()
+    lat, lon, alt_m = points[0].T
     bearing_deg, _, distance_m = SPHERE.inv(np.full(16, lon[-1]), np.full(16, lat[-1]), lon, lat)
     east, north = distance_m / 1e5 * np.sin(np.deg2rad(bearing_deg)), distance_m / 1e5 * np.cos(np.deg2rad(bearing_deg))
     bearing_deg, _, distance_m = SPHERE.inv(lon[:-1], lat[:-1], lon[1:], lat[1:])
@@ -42,8 +51,8 @@ def test_the_18_features_are_those_of_equations_3_6_and_7(points):
 
 
 def test_a_turn_through_south_is_a_small_change_of_bearing():
-    points = torch.tensor([[[50 - 0.02 * k, 1e-4 * (k - 8) ** 2, 0] for k in range(16)]], dtype=torch.float64)
-    assert paper.kinematic_features(points, paper.local_states(points), 15)[..., [11, 17]].abs().max() < 0.1
+    points = np.array([[[50 - 0.02 * k, 1e-4 * (k - 8) ** 2, 0] for k in range(16)]])
+    assert kinematic_features(points)[..., [11, 17]].abs().max() < 0.1
 
 
 def test_the_gate_stays_in_its_range_and_weighs_the_branches(points):
@@ -51,8 +60,8 @@ def test_the_gate_stays_in_its_range_and_weighs_the_branches(points):
     network = paper.GeoATF(paper.PaperConfig()).eval()
     with torch.no_grad():
         network.fusion.calibrate.bias[:2] = torch.tensor([[-5.0], [5.0]])
-        fused_m, kinematic_m, gate = network.branches(points)
-        temporal_m = paper.offsets_m(network.temporal(paper.local_states(points))[0])
+        fused_m, kinematic_m, gate = network.branches(*inputs(points))
+        temporal_m = paper.offsets_m(network.temporal(paper.local_states(inputs(points)[0]))[0])
     np.testing.assert_allclose(gate[:, :2, 0], np.tile([0.1, 0.9], (8, 1)), rtol=1e-6)
     np.testing.assert_allclose(fused_m, (1 - gate) * temporal_m + gate * kinematic_m, atol=0.1)
 
@@ -89,6 +98,6 @@ def test_the_kinematic_encoder_is_a_set_of_dilated_convolutions():
 def test_the_shipped_weights_give_what_their_plain_form_gives():
     network, _ = folder.load("geoatf")
     trails = Forecaster("dead-reckoning").track(merged(*simulate(20, 450, batch_s=450)))
-    (points,) = Preparer(network).prepare(trails).inputs
+    arrays = Preparer(network).prepare(trails).inputs
     with torch.no_grad():
-        np.testing.assert_allclose(network(torch.from_numpy(points)), plain_model()(points), atol=0.5, rtol=0)
+        np.testing.assert_allclose(network(*map(torch.from_numpy, arrays)), plain_model()(*arrays), atol=0.5, rtol=0)

@@ -1,4 +1,5 @@
 import csv
+import json
 import re
 
 import pytest
@@ -92,15 +93,24 @@ def test_a_stopped_study_goes_on_to_the_same_model_and_then_redoes_nothing(files
     assert "other recordings or cuts" in run("stopped", "--val-from", study.START_S + 3 * study.APART_S)
 
 
+def test_trials_choose_the_rate_with_the_least_validation_error(files, tmp_path, monkeypatch):
+    monkeypatch.setattr("geoatf_lab.study.report.write", lambda results, home: home)
+    assert compare(files[0], "-o", tmp_path, *TINY, "--system=geoatf", "--sampling-budget=0", "--trial-budget=4") == 0
+    final, *trials = (json.loads(path.read_bytes()) for path in sorted(tmp_path.glob("models/geoatf/**/run.json")))
+    assert len(trials) >= 3
+    assert final["run"]["learning_rate"] == min(trials, key=lambda trial: min(trial["errors"]))["run"]["learning_rate"]
+
+
 @pytest.mark.parametrize(
     ("option", "message"),
     [
         ("--system=gru", "no system 'gru': give one of lstm"),
         ("--flightbert-width=12", "multiple of 8"),
+        ("--trial-budget=8 --learning-rate=0.1", "chooses the learning rates"),
         ("--val-from=0", "no train flight"),
         ("--val-from=2040-01-01", "no validation flight"),
     ],
 )
 def test_a_study_that_cannot_run_says_why_and_writes_nothing(files, tmp_path, option, message):
-    assert message in compare(*files, "-o", tmp_path, option)
+    assert message in compare(*files, "-o", tmp_path / "study", *option.split())
     assert not list(tmp_path.iterdir())

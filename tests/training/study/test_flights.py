@@ -5,7 +5,7 @@ from geoatf import geodesy
 from geoatf_lab.data.recordings import Part
 from geoatf_lab.study import cases, flights
 from geoatf_lab.study.flights import Phase
-from geoatf_lab.study.protocol import Protocol
+from geoatf_lab.study.protocol import Protocol, best_rate
 from geoatf_lab.study.scoring import Errors
 from geoatf_lab.study.systems import TRAINED
 from tests.support import study
@@ -35,7 +35,7 @@ def test_screening_counts_each_flight_that_it_leaves_out():
     heard = ~((flight == 2) & (since_s > 280) & (since_s < 350))
     table = {name: column[heard] for name, column in table.items()}
     data = flights.prepare([study.recording(table, val_from_s=at(4), test_from_s=at(5) + 590)])
-    assert data.rejected == [{"too short": 1, "implausible": 1, "at the cut": 1}]
+    assert data.rejected == {"too short": 1, "implausible": 1, "at the cut": 1}
     assert parts(data.windows) == [{Part.TRAIN}, {Part.TRAIN}, {Part.VALIDATION}, {Part.TEST}]
 
 
@@ -53,7 +53,7 @@ def test_phases_follow_the_vertical_rate_and_the_flights_top(data):
 
 
 def test_every_interval_samples_the_same_flight_around_the_same_anchor(data):
-    fine, middle, coarse = cases.resampled(data, data.windows).values()
+    fine, middle, coarse = cases.resampled(data).values()
     assert [each.inputs[0].shape[1] for each in (fine, middle, coarse)] == [48, 24, 16]
     served = data.windows[np.isin(data.windows.row, coarse.row)]
     assert np.abs(geodesy.to_chart(served.inputs[0], fine.inputs[0][:, 2::3])).max() < 20
@@ -63,7 +63,7 @@ def test_every_interval_samples_the_same_flight_around_the_same_anchor(data):
 
 def test_a_source_at_ten_seconds_is_not_passed_off_as_five():
     data = flights.prepare([study.recording(study.columns(3, interval_s=10))])
-    assert cases.resampled(data, data.windows) == {}
+    assert cases.resampled(data) == {}
 
 
 @pytest.mark.parametrize(("fault", "heard"), list(zip(cases.FAULTS, (0.5, 0.2, 0.75, 1), strict=True)))
@@ -101,3 +101,17 @@ def test_the_default_protocol_is_the_papers_and_a_budget_is_equal():
     }
     assert len(drawn) == 1
     assert drawn.pop() == pytest.approx(10**6, rel=0.02)
+
+
+def test_windows_are_the_same_when_a_recording_is_shared_out(data, monkeypatch):
+    monkeypatch.setattr(flights, "_SHARE_REPORTS", 1500)
+    whole, shared = data.windows.every(3), flights.prepare(data.recordings).windows.every(3)
+    for name in ("row", "flight", "part", "phase", "truth_m"):
+        np.testing.assert_array_equal(getattr(shared, name), getattr(whole, name))
+
+
+@pytest.mark.parametrize(("ideal", "chosen", "trials"), [(1e-6, 3e-5, 5), (1.2e-3, 1e-3, 3), (8e-3, 1e-2, 5)])
+def test_the_search_for_a_rate_goes_downhill_and_tries_none_twice(ideal, chosen, trials):
+    tried = []
+    assert best_rate(lambda rate: tried.append(rate) or abs(np.log(rate / ideal))) == chosen
+    assert len(tried) == trials

@@ -80,7 +80,7 @@ class PatchTST(Standardised):
 
     name = "patchtst"
     Config = PaperConfig
-    cpu_batch = 144
+    cpu_batch = 64
 
     def __init__(self, config: PaperConfig) -> None:
         super().__init__(config)

@@ -35,7 +35,8 @@ class FlightBertConfig(msgspec.Struct, frozen=True):
 
 
 def quantise(points: Tensor) -> Tensor:
-    return ((points - points.new_tensor(_ORIGIN)) / points.new_tensor(_QUANTUM)).round().long()
+    axes = zip(points.unbind(-1), _ORIGIN, _QUANTUM, strict=True)
+    return torch.stack([(values - origin) / quantum for values, origin, quantum in axes], -1).round().long()
 
 
 def _bits(values: Tensor, count: int) -> Tensor:
@@ -52,7 +53,8 @@ def decode(last: Tensor, bits: Tensor) -> Tensor:
     """The points that follow the point `last`. The inverse of `change_bits`."""
     bits = bits.long().unflatten(-1, (3, -1))
     changes = (1 - 2 * bits[..., 0]) * (bits[..., 1:] << torch.arange(_MAGNITUDE_BITS, device=bits.device)).sum(-1)
-    return (quantise(last) + changes.cumsum(1)) * last.new_tensor(_QUANTUM) + last.new_tensor(_ORIGIN)
+    axes = zip((quantise(last) + changes.cumsum(1)).double().unbind(-1), _ORIGIN, _QUANTUM, strict=True)
+    return torch.stack([origin + quanta * quantum for quanta, origin, quantum in axes], -1)
 
 
 class FlightBert(PositionsOnly):

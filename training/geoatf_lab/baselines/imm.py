@@ -22,6 +22,9 @@ class Imm(PositionsOnly):
     name = "imm"
     Config = ImmConfig
     cpu_batch = 4096
+    kinematics: Tensor  # a step of constant acceleration, less the shares that are learned
+    push_effect: Tensor  # of a change of acceleration, on a state
+    first_variances: Tensor  # of a state made from two fixes, in fix variances
 
     def __init__(self, config: ImmConfig) -> None:
         super().__init__(config)
@@ -31,22 +34,24 @@ class Imm(PositionsOnly):
         self.keep_velocity = nn.Parameter(torch.tensor([[5.0], [7.0], [3.0]]).repeat(1, 2))
         self.keep_acceleration = nn.Parameter(torch.zeros(3, 2))
         self.keep_mode = nn.Parameter(torch.tensor([3.0, 1.5]).repeat(3, 1))
+        self.register_buffer("kinematics", torch.tensor([[1, 1, 0.5], [0, 0, 1], [0, 0, 0]]).double(), False)
+        self.register_buffer("push_effect", torch.tensor([0.5, 1, 1]).double(), False)
+        self.register_buffer("first_variances", torch.tensor([1, 2, 0]).double(), False)
 
     def _motion(self) -> Tensor:
-        motion = self.keep_mode.new_tensor([[1, 1, 0.5], [0, 0, 1], [0, 0, 0]]).double()
         kept = torch.stack([self.keep_velocity, self.keep_acceleration], -1).sigmoid()
-        return motion + torch.diag_embed(nn.functional.pad(kept, (1, 0)))
+        return self.kinematics + torch.diag_embed(nn.functional.pad(kept, (1, 0)))
 
     def _filter(self, fixes_m: Tensor, motion: Tensor) -> tuple[Tensor, Tensor]:
         """Each mode's state at the last fix, and its probability."""
         fix_variance = (2 * self.log_fix_noise_m).exp().double()[:, None]
-        push = self.log_push_m.exp()[..., None] * motion.new_tensor([0.5, 1, 1])
+        push = self.log_push_m.exp()[..., None] * self.push_effect
         process = push[..., None] * push[..., None, :]
         keep, same = self.keep_mode.sigmoid()[..., None], torch.eye(2, device=motion.device)
         switch = keep * same + (1 - keep) * (1 - same)  # [axis, from, to]
 
         state = torch.stack([fixes_m[:, 1], fixes_m[:, 1] - fixes_m[:, 0], 0 * fixes_m[:, 0]], -1)[:, :, None]
-        covariance = process + torch.diag_embed(fix_variance[..., None] * motion.new_tensor([1, 2, 0]))
+        covariance = process + torch.diag_embed(fix_variance[..., None] * self.first_variances)
         probability = torch.full_like(state[..., 0], 0.5)
         for fix_m in fixes_m[:, 2:].unbind(1):
             joint = probability[..., None] * switch

@@ -1,5 +1,6 @@
 """Baselines that read longitude, latitude and altitude as three ordinary numbers."""
 
+import math
 from typing import Any
 
 import torch
@@ -20,7 +21,7 @@ def minus(points: Tensor, origin: Tensor) -> Tensor:
 def sinusoids(tokens: Tensor) -> Tensor:
     """The Transformer's position encoding for `[n, time, width]`."""
     steps, width = tokens.shape[1:]
-    rates = 1e-4 ** (torch.arange(0, width, 2, device=tokens.device) / width)
+    rates = (torch.arange(0, width, 2, device=tokens.device) / width * -math.log(10_000)).exp()
     angles = torch.arange(steps, device=tokens.device)[:, None] * rates
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
 

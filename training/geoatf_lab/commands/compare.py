@@ -32,6 +32,9 @@ def compare(
     sampling_budget: Annotated[
         int | None, typer.Option(min=0, help="Another budget for the sampling-interval study; 0 leaves it out.")
     ] = None,
+    trial_budget: Annotated[
+        int | None, typer.Option(min=2, help="Choose each network's learning rate by trials of this many windows.")
+    ] = None,
     stride: Annotated[int, typer.Option(min=1, help="Steps of 15 s from one window of a flight to the next.")] = 5,
     epochs: Annotated[int, typer.Option(min=1, help="The most epochs to run.")] = 100,
     patience: Annotated[int, typer.Option(min=1, help="Stop after this many epochs with no better one.")] = 30,
@@ -42,11 +45,13 @@ def compare(
     flightbert_width: Annotated[int, typer.Option(min=8, help="A multiple of 8. The report labels any other.")] = 768,
     seed: Seed = 2021,
     device: Device = "auto",
-    bfloat16: Annotated[bool, typer.Option(help="Mixed precision: faster where the hardware has it.")] = False,
+    bfloat16: Annotated[bool, typer.Option(help="Train FlightBERT++ in mixed precision, which is faster.")] = False,
 ) -> None:
     """Redo the paper's comparison on recordings: train what is missing, then write report.md, figures and CSV."""
     if not find_spec("matplotlib"):
         raise GeoATFError("the report needs matplotlib: pip install 'geoatf[lab]'")
+    if trial_budget and learning_rate:
+        raise GeoATFError("--trial-budget chooses the learning rates, so leave out it or --learning-rate")
     if flightbert_width % 8:
         raise GeoATFError(f"--flightbert-width must be a multiple of 8, not {flightbert_width}")
 
@@ -60,7 +65,17 @@ def compare(
     if unknown := set(system or ()) - set(systems.SYSTEMS):
         raise GeoATFError(f"no system {min(unknown)!r}: give one of {', '.join(systems.SYSTEMS)}")
     protocol = Protocol(
-        stride, epochs, patience, seed, budget, sampling_budget, batch_size, learning_rate, flightbert_width, bfloat16
+        stride=stride,
+        epochs=epochs,
+        patience=patience,
+        seed=seed,
+        budget=budget,
+        sampling_budget=sampling_budget,
+        trial_budget=trial_budget,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        flightbert_width=flightbert_width,
+        bfloat16=bfloat16,
     )
     chosen = runner.choose_device(device)
     with loop.console.status("Building the windows"):

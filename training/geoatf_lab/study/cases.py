@@ -8,7 +8,8 @@ import numpy as np
 from geoatf import geodesy
 from geoatf.reports import Kind, Reports
 from geoatf.scoring import truth
-from geoatf.units import STEP_S, STEPS, Floats, Ints
+from geoatf.units import STEP_S, STEPS, Floats, Ints, Mask
+from geoatf_lab.data.recordings import FLIGHT_GAP_S
 from geoatf_lab.study import flights
 from geoatf_lab.study.flights import Data, Windows
 
@@ -70,10 +71,12 @@ def faulty(name: str, cases: Cases, seed: int) -> tuple[Cases, Ints]:
         changed[index] = reports.take(rows)
         changed[index]["time_ms"] = times_ms[order]
 
-        trails = flights.track(changed[index])
-        chosen, (served, taken, inputs, _) = flights.histories(trails, np.isin(rows[trails["row"]], anchors))
-        kept = own[anchors.searchsorted(rows[trails["row"][chosen]])]
-        heard = replace(cases.windows[kept], row=trails["row"][chosen])
+        first = times_ms[order].searchsorted(1000 * (cases.windows.time_s[own].min() - FLIGHT_GAP_S))
+        trails = flights.track(changed[index][first:])
+        anchor_rows = first + trails["row"]
+        chosen, (served, taken, inputs, _) = flights.histories(trails, np.isin(rows[anchor_rows], anchors))
+        kept = own[anchors.searchsorted(rows[anchor_rows[chosen]])]
+        heard = replace(cases.windows[kept], row=anchor_rows[chosen])
         parts.append(replace(heard, inputs=inputs, reckoned_mps=served.velocity_mps[taken]))
         survivors.append(kept)
     return Cases(f"fault-{list(FAULTS).index(name)}", Windows.join(parts), changed), np.concatenate(survivors)
@@ -87,9 +90,9 @@ def _recorded_finely(reports: Reports) -> bool:
     return bool(gaps_ms.any() and np.median(gaps_ms[gaps_ms > 0]) <= _FINEST_MS)
 
 
-def resampled(data: Data, windows: Windows) -> dict[int, Windows]:
+def resampled(data: Data, among: Mask | None = None) -> dict[int, Windows]:
     """The same windows at each interval, from the recordings that are fine enough. Empty if there is none."""
-    windows, finest_s = windows.every(_SAMPLING_STRIDE), INTERVALS_S[0]
+    windows, finest_s = data.windows.every(_SAMPLING_STRIDE, among), INTERVALS_S[0]
     times_s = np.arange(finest_s - SPAN_S, SPAN_S + 1.0, finest_s)
     parts: dict[int, list[Windows]] = {}
     for index, reports in clean("", data, windows).reports.items():

@@ -2,9 +2,13 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Self
+from itertools import starmap
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -27,6 +31,7 @@ UNSEEN_M = 100_000.0
 # The paper's 766, 94 and 85 flights
 _TEST_SHARE, _VALIDATION_SHARE = 85 / 945, 94 / 860
 _LONGEST_SAMPLE_GAP_S = 46.0  # a step of 15 s, and then the longest gap that the truth is interpolated over
+_SHARE_REPORTS, _REPORTS_WORTH_PROCESSES = 50_000, 500_000
 _FASTEST_MPS, _STEEPEST_MPS = 450.0, 60.0
 _LEVEL_MPS, _CRUISE_SHARE = 2.0, 0.85
 _PHASE_STEPS = 4  # the vertical rate is taken over this many steps on each side of the anchor
@@ -40,7 +45,7 @@ class Phase(IntEnum):
 
 @dataclass(frozen=True)
 class Windows(Examples):
-    """Examples with a whole history and a whole future, in the order of their recordings and then of arrival."""
+    """Examples with a whole history and a whole future. Their one input is the history's points."""
 
     row: Ints  # of the anchor, in its recording's reports
     time_s: Floats
@@ -59,18 +64,23 @@ class Windows(Examples):
         """With the network's own inputs in place of the points."""
         return replace(self, inputs=network.from_points(self.inputs[0]))
 
-    def every(self, stride: int, backwards: bool = False) -> Self:
-        """Each flight's first window, and every `stride`th after it; or its last, and those before."""
-        order = np.lexsort((-self.row if backwards else self.row, self.flight_key))
-        keys = self.flight_key[order]
-        return self[np.sort(order[(np.arange(len(keys)) - keys.searchsorted(keys)) % stride == 0])]
+    def every(self, stride: int, among: Mask | None = None, backwards: bool = False) -> Self:
+        """Each flight's first window, and every `stride`th after it; or its last, and those before.
+
+        They come in the order of their recordings, and then of arrival.
+        """
+        rows = np.arange(len(self)) if among is None else np.flatnonzero(among)
+        rows = rows[np.lexsort((-self.row[rows] if backwards else self.row[rows], self.flight_key[rows]))]
+        keys = self.flight_key[rows]
+        rows = rows[(np.arange(len(keys)) - keys.searchsorted(keys)) % stride == 0]
+        return self[rows[np.lexsort((self.row[rows], self.recording[rows]))]]
 
 
 @dataclass(frozen=True)
 class Data:
     recordings: list[Recording]
-    windows: Windows  # at a stride of one
-    rejected: list[Counter[str]]  # flights of each recording, by reason
+    windows: Windows  # at a stride of one, on disk
+    rejected: Counter[str]  # flights, by reason
 
 
 def track(reports: Reports) -> Trails:
@@ -124,9 +134,31 @@ def phases(rate_mps: Floats, alt_m: Floats, time_s: Floats, flight: Ints) -> Int
     return np.select([rate_mps > _LEVEL_MPS, rate_mps < -_LEVEL_MPS], [Phase.CLIMB, Phase.DESCENT], when_level)
 
 
-def _windows(recording: Recording, index: int) -> tuple[Windows, Counter[str]]:
-    reports, no_validation_cut = recording.reports, recording.val_from_s is None
-    flight, part = recordings.flights(replace(recording, val_from_s=math.inf) if no_validation_cut else recording, 0)
+class _Share(NamedTuple):
+    """The reports of some of a recording's aircraft, with each one's row, flight and `Part` in the whole."""
+
+    recording: int
+    reports: Reports
+    row: Ints
+    flight: Ints
+    part: Ints
+
+
+def _shares(recording: Recording, index: int) -> Iterator[_Share]:
+    """Small enough to hold all their windows in memory. A validation cut that is not given is made later."""
+    reports = recording.reports
+    flight, part = recordings.flights(
+        recording if recording.val_from_s is not None else replace(recording, val_from_s=math.inf), 0
+    )
+    count = math.ceil(len(reports) / _SHARE_REPORTS)
+    share = np.unique(reports["address"], return_inverse=True)[1] % count
+    for number in np.unique(share):
+        rows = np.flatnonzero(share == number)
+        yield _Share(index, reports.take(rows), rows, flight[rows], part[rows])
+
+
+def _windows(share: _Share) -> tuple[Windows, Counter[str]]:
+    reports, flight = share.reports, share.flight
     trails = track(reports)
     future = truth.follow(trails, reports)
     unbroken = ~(np.diff(trails["samples"][..., Column.TIME_S]) > _LONGEST_SAMPLE_GAP_S).any(1)
@@ -143,11 +175,11 @@ def _windows(recording: Recording, index: int) -> tuple[Windows, Counter[str]]:
         landed=future.landed[chosen],
         reckoned_mps=served.velocity_mps[taken],
         height_m=anchor[:, 2] - served.field_alt_m[taken],
-        recording=np.full(len(rows), index),
+        recording=np.full(len(rows), share.recording),
         copy=np.zeros_like(rows),
         flight=flight[rows],
-        part=part[rows],
-        row=rows,
+        part=share.part[rows],
+        row=share.row[rows],
         time_s=time_s,
         phase=phases(climbed_m / (2 * _PHASE_STEPS * STEP_S), anchor[:, 2], time_s, flight[rows]),
         callsign=trails["callsign"][chosen],
@@ -157,35 +189,52 @@ def _windows(recording: Recording, index: int) -> tuple[Windows, Counter[str]]:
     wild = ((np.hypot(east_mps, north_mps) > _FASTEST_MPS) | (np.abs(up_mps) > _STEEPEST_MPS)).any(0)
     plausible = windows[~np.isin(windows.flight, windows.flight[wild])]
     kept = plausible[plausible.part != Part.UNUSED]
-    left = np.array([flight.max() + 1, windows.flights, plausible.flights, kept.flights])
+    left = np.array([len(np.unique(flight)), windows.flights, plausible.flights, kept.flights])
     rejected = Counter(dict(zip(("too short", "implausible", "at the cut"), (-np.diff(left)).tolist(), strict=True)))
-    if no_validation_cut:
-        starts_s, early = _starts_s(flight, reports["time_ms"] / 1000), kept.part == Part.TRAIN
-        cut_s = _cut_s(starts_s[np.unique(kept.flight[early])], _VALIDATION_SHARE)
-        kept.part[early & (starts_s[kept.flight] >= cut_s)] = Part.VALIDATION
     return kept, rejected
+
+
+def _cut_validation(windows: Windows, recording: Recording, index: int) -> None:
+    starts_s = _starts_s(recordings.flights(recording, 0)[0], recording.reports["time_ms"] / 1000)
+    early = np.flatnonzero((windows.recording == index) & (windows.part == Part.TRAIN))
+    cut_s = _cut_s(starts_s[np.unique(windows.flight[early])], _VALIDATION_SHARE)
+    windows.part[early[starts_s[windows.flight[early]] >= cut_s]] = Part.VALIDATION
 
 
 def missing_part(windows: Windows) -> str | None:
     return next((p.name.lower() for p in (Part.TRAIN, Part.VALIDATION, Part.TEST) if p not in windows.part), None)
 
 
-def prepare(sources: list[Recording]) -> Data:
-    """Cuts that are not given fall where they leave the paper's shares of the flights."""
+def prepare(sources: list[Recording], within: Path | None = None) -> Data:
+    """Cuts that are not given fall where they leave the paper's shares of the flights. The windows lie in
+    nameless files in the folder `within`, or else in the system's temporary one."""
     sources = _with_test_part(sources)
-    parts, rejected = zip(*(_windows(recording, index) for index, recording in enumerate(sources)), strict=True)
-    windows = Windows.join(list(parts))
+    rejected = Counter[str]()
+
+    def counted(windows: Windows, left_out: Counter[str]) -> Windows:
+        rejected.update(left_out)
+        return windows
+
+    shares = (share for index, recording in enumerate(sources) for share in _shares(recording, index))
+    large = sum(len(recording.reports) for recording in sources) > _REPORTS_WORTH_PROCESSES
+    with ProcessPoolExecutor() if large else ThreadPoolExecutor(1) as pool:
+        windows = Windows.join(starmap(counted, pool.map(_windows, shares)), within)
+    for index, recording in enumerate(sources):
+        if recording.val_from_s is None:
+            _cut_validation(windows, recording, index)
     if missing := missing_part(windows):
         raise GeoATFError(
             f"the recordings leave no {missing} flight with eight unbroken minutes in the air "
             f"({windows.flights} in all); give more data, or move --val-from and --test-from"
         )
-    return Data(sources, windows, list(rejected))
+    return Data(sources, windows, rejected)
 
 
-def unseen(test: Windows, train: Windows) -> Mask:
-    """The windows of flights that spend most of their time far from every training window."""
-    distance_m, _ = KDTree(geodesy.to_ecef(train.anchor)).query(geodesy.to_ecef(test.anchor))
-    far = flight_means(distance_m > UNSEEN_M, test.flight_key) > 0.5
-    mask: Mask = far[np.unique(test.flight_key, return_inverse=True)[1]]
+def unseen(windows: Windows) -> Mask:
+    """The windows of test flights that spend most of their time far from every training window."""
+    test, mask = windows.part == Part.TEST, np.zeros(len(windows), np.bool_)
+    trained_on = KDTree(geodesy.to_ecef(windows.anchor[windows.part == Part.TRAIN]))
+    distance_m, _ = trained_on.query(geodesy.to_ecef(windows.anchor[test]), distance_upper_bound=UNSEEN_M)
+    far = flight_means(distance_m > UNSEEN_M, windows.flight_key[test]) > 0.5
+    mask[test] = far[np.unique(windows.flight_key[test], return_inverse=True)[1]]
     return mask

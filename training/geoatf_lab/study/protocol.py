@@ -1,7 +1,9 @@
 """How every network of the study is trained, or found already trained."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,8 @@ from geoatf_lab.train.checkpoint import Progress
 
 _BUDGET_EPOCHS = 10
 _FILTER_WINDOWS = 81_920  # 160 steps settle the filter's 27 numbers
+_VALIDATION_WINDOWS = 8192
+_TRIAL_RATES, _FIRST_TRIAL_RATE, _TRIAL_EPOCHS = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2), 1e-3, 3
 _RECORD = "run.json"
 
 
@@ -37,6 +41,7 @@ class Protocol:
     seed: int = 2021
     budget: int | None = None
     sampling_budget: int | None = None
+    trial_budget: int | None = None
     batch_size: int | None = None
     learning_rate: float | None = None
     flightbert_width: int = FULL_WIDTH
@@ -52,7 +57,7 @@ class Protocol:
             # Whole batches of every system, so that all draw exactly the same number of windows
             unit = self.batch_size or max(each.batch_size for each in TRAINED.values())
             batches = math.ceil(self.budget / unit)
-            epochs = min(_BUDGET_EPOCHS, batches)
+            epochs = min(_BUDGET_EPOCHS, epochs, batches)
             epoch_windows = batches // epochs * unit
         return loop.Settings(
             epochs=epochs,
@@ -61,8 +66,8 @@ class Protocol:
             learning_rate=self.learning_rate or system.learning_rate,
             patience=self.patience,
             seed=self.seed,
-            validation_windows=validation_windows,
-            bfloat16=self.bfloat16 and not system.float32,
+            validation_windows=min(validation_windows, _VALIDATION_WINDOWS),
+            bfloat16=self.bfloat16 and system.kind is FlightBert,  # it reads and writes bits, which lose nothing
         )
 
 
@@ -73,9 +78,9 @@ class Model:
     progress: Progress  # its `run` holds the settings
 
 
-def train(
+def _fit(
     system: Trained, examples: Windows, source: Any, protocol: Protocol, home: Path, device: torch.device
-) -> Model:
+) -> Progress:
     """`source` says where the examples came from. A finished run is reused only if that and its settings agree."""
     steps, training = examples.truth_m.shape[1], examples.part == Part.TRAIN
     sizes = {"steps": steps, "step_s": SPAN_S / steps}
@@ -100,6 +105,37 @@ def train(
     progress = msgspec.json.decode((home / _RECORD).read_bytes(), type=Progress)
     if changed := [name for name, value in run.items() if progress.run.get(name, value) != value]:
         raise GeoATFError(f"{home} was trained with other {', '.join(changed)}; give another folder with -o")
-    loaded, model_id = folder.load(home.resolve(), {system.kind.name: system.kind})
-    assert isinstance(loaded, PositionsOnly)
-    return Model(loaded.to(device), model_id, progress)
+    return progress
+
+
+def best_rate(error_at: Callable[[float], float]) -> float:
+    """Steps downhill through the trial rates, until both neighbours of one are worse."""
+    error_at, at = cache(error_at), _TRIAL_RATES.index(_FIRST_TRIAL_RATE)
+    while True:
+        best = min(_TRIAL_RATES[max(at - 1, 0) : at + 2], key=error_at)
+        if best == _TRIAL_RATES[at]:
+            return best
+        at = _TRIAL_RATES.index(best)
+
+
+def train(
+    system: Trained, examples: Windows, source: Any, protocol: Protocol, home: Path, device: torch.device
+) -> Model:
+    """With a trial budget, short runs first choose the learning rate on validation."""
+
+    def trial_error(rate: float) -> float:
+        trial = replace(protocol, budget=protocol.trial_budget, epochs=_TRIAL_EPOCHS, learning_rate=rate)
+        loop.console.print(f"Trying a learning rate of {rate:g}")
+        try:
+            return min(_fit(system, examples, source, trial, home / "trials" / f"{rate:g}", device).errors)
+        except GeoATFError as error:
+            if "diverged" not in str(error):
+                raise
+            return math.inf
+
+    if protocol.trial_budget and system.kind is not Imm:
+        protocol = replace(protocol, learning_rate=best_rate(trial_error))
+    progress = _fit(system, examples, source, protocol, home, device)
+    network, model_id = folder.load(home.resolve(), {system.kind.name: system.kind})
+    assert isinstance(network, PositionsOnly)
+    return Model(network.to(device), model_id, progress)

@@ -55,27 +55,30 @@ def _source(data: Data, stride: int) -> list[object]:
     return [stride, *((checksum(each.reports), each.test_from_s, each.val_from_s) for each in data.recordings)]
 
 
-def _whole_flight(windows: Windows) -> Mask:
+def _whole_flight(windows: Windows, among: Mask) -> Mask:
     """The flight that has the most of its scarcest phase, or else the longest."""
-    keys, index = np.unique(windows.flight_key, return_inverse=True)
+    keys, index = np.unique(windows.flight_key[among], return_inverse=True)
     counts = np.zeros((len(keys), len(flights.Phase)), np.int64)
-    np.add.at(counts, (index, windows.phase), 1)
-    chosen: Mask = index == np.lexsort((counts.sum(1), counts.min(1)))[-1]
+    np.add.at(counts, (index, windows.phase[among]), 1)
+    chosen: Mask = among & (windows.flight_key == keys[np.lexsort((counts.sum(1), counts.min(1)))[-1]])
     return chosen
 
 
 class Study:
     def __init__(self, sources: list[Recording], protocol: Protocol, home: Path, device: torch.device) -> None:
-        self.data, self.protocol, self.home, self.device = flights.prepare(sources), protocol, home, device
-        windows = self.data.windows
-        far = flights.unseen(windows, windows[windows.part == Part.TRAIN]) & (windows.part == Part.TEST)
-        far &= (~far & (windows.part == Part.TEST)).any()  # with no other test flight, these are the main test
-        self.near, self.far = windows[~far], windows[far]
+        # The nearest folder that exists, so that a study that cannot run leaves none behind
+        within = next(path for path in (home, *home.resolve().parents) if path.is_dir())
+        self.data, self.protocol, self.home, self.device = flights.prepare(sources, within), protocol, home, device
+        test, far = self.data.windows.part == Part.TEST, flights.unseen(self.data.windows)
+        self.far = far & (test & ~far).any()  # with no other test flight, these are the main test
+        self.tested = test & ~self.far
+        self._examples = self.data.windows.every(protocol.stride, ~test)
+        self._source = _source(self.data, protocol.stride)
 
-    def _train(self, name: str, windows: Windows, protocol: Protocol, under: str) -> Model:
-        source = _source(self.data, protocol.stride)
-        examples = windows[windows.part != Part.TEST]
-        return train(TRAINED[name], examples, source, protocol, self.home / under / name, self.device)
+    def train(self, name: str) -> Model:
+        return train(
+            TRAINED[name], self._examples, self._source, self.protocol, self.home / "models" / name, self.device
+        )
 
     def _score(self, contenders: list[Contender], asked: cases.Cases) -> Scores:
         return {contender.name: contender.score(asked, self.home / "forecasts") for contender in contenders}
@@ -94,18 +97,18 @@ class Study:
     def _sampling(self, names: list[str]) -> dict[int, Scores]:
         budget, scores = self.protocol.sampling_budget, {}
         protocol = replace(self.protocol, budget=budget or self.protocol.budget)
-        for interval_s, windows in ({} if budget == 0 else cases.resampled(self.data, self.near)).items():
+        for interval_s, windows in ({} if budget == 0 else cases.resampled(self.data, ~self.far)).items():
             if not flights.missing_part(windows):
                 console.print(f"Sampling at {interval_s} s")
-                models = [self._train(name, windows, protocol, f"models-{interval_s}s") for name in names]
+                examples, home = windows[windows.part != Part.TEST], self.home / f"models-{interval_s}s"
+                models = [train(TRAINED[n], examples, self._source, protocol, home / n, self.device) for n in names]
                 asked = cases.clean(f"{interval_s}s", self.data, windows[windows.part == Part.TEST])
                 scores[interval_s] = self._score([scoring.of_model(model, self.device) for model in models], asked)
         return scores
 
     def run(self, names: Sequence[str]) -> Results:
         data, protocol, device = self.data, self.protocol, self.device
-        strided, tested = self.near.every(protocol.stride), self.near[self.near.part == Part.TEST]
-        models = {name: self._train(name, strided, protocol, "models") for name in TRAINED if name in names}
+        models = {name: self.train(name) for name in TRAINED if name in names}
         networks: dict[str, Network] = {name: model.network for name, model in models.items()}
         labels = {name: system.label for name, system in SYSTEMS.items()}
         if protocol.flightbert_width != FULL_WIDTH:
@@ -117,12 +120,12 @@ class Study:
             contenders.append(scoring.of_flow(model_id, device))
 
         console.print("Scoring")
-        test = cases.clean("test", data, tested.every(protocol.stride))
-        unseen = cases.clean("unseen", data, self.far.every(protocol.stride))
-        flight = cases.clean("flight", data, tested[_whole_flight(tested)])
+        test = cases.clean("test", data, data.windows.every(protocol.stride, self.tested))
+        unseen = cases.clean("unseen", data, data.windows.every(protocol.stride, self.far))
+        flight = cases.clean("flight", data, data.windows.every(1, _whole_flight(data.windows, self.tested)))
         # Faults spare the anchors, so these lie a whole history apart. They are counted back from each flight's
         # end, because its first window is lost with its first report.
-        sparse = cases.clean("sparse", data, tested.every(STEPS + 1, backwards=True))
+        sparse = cases.clean("sparse", data, data.windows.every(STEPS + 1, self.tested, backwards=True))
         return Results(
             data=data,
             protocol=protocol,

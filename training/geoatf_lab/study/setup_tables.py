@@ -17,8 +17,8 @@ def data(results: Results) -> Table:
     """By callsign where there are only a few, as with the paper's routes, and otherwise by recording."""
     windows = results.data.windows
     # A flight's last callsign: its first windows may come before any was heard.
-    keys, last = np.unique(windows.flight_key[::-1], return_index=True)
-    callsign = windows.callsign[::-1][last][keys.searchsorted(windows.flight_key)]
+    order = np.lexsort((windows.row, windows.flight_key))
+    callsign = windows.callsign[order[windows.flight_key[order].searchsorted(windows.flight_key, "right") - 1]]
     names = np.unique(callsign)
     groups: list[tuple[str, Mask]]
     if len(names) <= _MOST_CALLSIGNS and all(name.isalnum() for name in names):
@@ -31,13 +31,12 @@ def data(results: Results) -> Table:
         [name, *(len(np.unique(windows.flight_key[own & part])) for part in parts), int(own.sum())]
         for name, own in [*groups, ("All", np.ones_like(far))]
     ]
-    rejected = results.data.rejected
     return Table(
         "data",
         "Data (Table 1)",
         f"Flights in each part, and windows at a stride of one. Unseen flights are test flights that keep more than "
         f"{UNSEEN_M / 1000:.0f} km from every training window; they count only under Unseen regions. Left out: "
-        + ", ".join(f"{sum(each[reason] for each in rejected):,} {reason}" for reason in rejected[0])
+        + ", ".join(f"{count:,} {reason}" for reason, count in results.data.rejected.items())
         + ".",
         {"Source": "", **dict.fromkeys(("Train", "Validation", "Test", "Unseen", "Windows"), ",")},
         rows,

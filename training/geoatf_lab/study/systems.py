@@ -10,7 +10,8 @@ from geoatf_lab.baselines.attention import ITransformer, PatchTST, Transformer
 from geoatf_lab.baselines.flightbert import FlightBert, FlightBertRecipe
 from geoatf_lab.baselines.imm import Imm
 from geoatf_lab.baselines.recurrent import LSTM, BiLSTM, ChartLSTM
-from geoatf_lab.train.recipe import PaperRecipe, Recipe
+from geoatf_lab.train.paper_recipe import PaperRecipe
+from geoatf_lab.train.recipe import Recipe
 
 GEOATF, FLOW, RECKONING = GeoATF.name, "geoatf-flow", "dead-reckoning"
 SAMPLED = (GEOATF, PatchTST.name, FlightBert.name)  # the systems of Table 6
@@ -34,7 +35,6 @@ class Trained:
     learning_rate: float = 1e-4
     batch_size: int = 512
     recipe: type[Recipe] = Recipe
-    float32: bool = False  # bfloat16 would round an aircraft's whole motion out of absolute coordinates
 
 
 SYSTEMS = {
@@ -57,12 +57,11 @@ SYSTEMS = {
 TRAINED = {
     system.kind.name: system
     for system in (
-        *(Trained(kind, float32=True) for kind in (LSTM, BiLSTM, Transformer)),
-        Trained(ITransformer),
+        *map(Trained, (LSTM, BiLSTM, Transformer, ITransformer)),
         Trained(PatchTST, 3.5e-4),
         Trained(FlightBert, batch_size=2048, recipe=FlightBertRecipe),
         *(Trained(kind, 3.5e-4, recipe=PaperRecipe) for kind in (GeoATF, WithoutGKFE, WithoutABF)),
-        Trained(ChartLSTM, float32=True),
-        Trained(Imm, 0.1, float32=True),
+        Trained(ChartLSTM),
+        Trained(Imm, 0.1),
     )
 }
