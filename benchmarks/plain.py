@@ -21,15 +21,10 @@ BATCH = 512  # the paper's
 
 
 class _Attention(blocks.Attention):
-    def forward(self, asking, asked):
-        projected = self.query(asking), self.key(asked), self.value(asked)
+    def forward(self, queries, keys):
+        projected = self.query(queries), self.key(keys), self.value(keys)
         heads = (x.unflatten(-1, (-1, self.heads)).permute(1, 3, 0, 2).contiguous() for x in projected)
         return self.out(functional.scaled_dot_product_attention(*heads).permute(2, 0, 3, 1).flatten(2))
-
-
-class _PatchTST(blocks.PatchTST):
-    def _encode(self, patches):
-        return self.encoder(self.embed(patches.contiguous()) + self.position[:, None])
 
 
 class _Convolutions(blocks.DilatedConvolutions):
@@ -44,7 +39,7 @@ class _Convolutions(blocks.DilatedConvolutions):
 def plain_model():
     """The shipped `geoatf` weights on PyTorch's own attention and convolution, in eager batches."""
     network, _ = folder.load("geoatf")
-    plain = {kind.__base__: kind for kind in (_Attention, _PatchTST, _Convolutions)}
+    plain = {kind.__base__: kind for kind in (_Attention, _Convolutions)}
     for module in network.modules():
         module.__class__ = plain.get(type(module), type(module))
 

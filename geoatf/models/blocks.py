@@ -1,8 +1,6 @@
 """Building blocks that the models share. Numbers in brackets are the paper's equations."""
 
-from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -54,7 +52,7 @@ class BatchNorm(nn.BatchNorm1d):
 
 
 def _softmax_over_keys(scores: Tensor) -> Tensor:
-    """Spelled out, because ONNX Runtime's own takes eight times as long on any axis but the last."""
+    """Spelled out, because ONNX Runtime's own is several times slower on any axis but the last."""
     weights = (scores - scores.amax(1, keepdim=True).detach()).exp()
     return weights / weights.sum(1, keepdim=True)
 
@@ -62,8 +60,8 @@ def _softmax_over_keys(scores: Tensor) -> Tensor:
 class Attention(nn.Module):
     """Multi-head attention (9) over `[tokens, n, width]`.
 
-    A few tokens and narrow heads make matrix products tiny. With heads and batch as the last axis, plain
-    products and sums vectorise, and take a third of the time of `scaled_dot_product_attention` in ONNX Runtime.
+    A few tokens and narrow heads make matrix products tiny. With heads and batch as the last axis, plain products and
+    sums vectorise. In ONNX Runtime, `scaled_dot_product_attention` would nearly double the paper model's time.
     """
 
     def __init__(self, width: int, heads: int) -> None:
@@ -74,16 +72,14 @@ class Attention(nn.Module):
         self.value = nn.Linear(width, width)
         self.out = nn.Linear(width, width)
 
-    def _project(self, layer: nn.Linear, tokens: Tensor, basis: Tensor | None, scale: float = 1.0) -> Tensor:
+    def _project(self, layer: nn.Linear, tokens: Tensor, scale: float = 1.0) -> Tensor:
         """Gives `[tokens, head_width, heads * n]`."""
-        weight = layer.weight if basis is None else layer.weight @ basis
-        projected = torch.addmm(scale * layer.bias[:, None], scale * weight, tokens.flatten(0, 1).T)
+        projected = torch.addmm(scale * layer.bias[:, None], scale * layer.weight, tokens.flatten(0, 1).T)
         return projected.view(-1, self.heads, *tokens.shape[:2]).permute(2, 0, 1, 3).flatten(2)
 
-    def forward(self, queries: Tensor, keys: Tensor, basis: Tensor | None = None) -> Tensor:
-        """Tokens that lie in a few dimensions may be given as their coordinates in a `basis`, which is quicker."""
-        query = self._project(self.query, queries, basis, (self.heads / self.query.out_features) ** 0.5)
-        key, value = self._project(self.key, keys, basis), self._project(self.value, keys, basis)
+    def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
+        query = self._project(self.query, queries, (self.heads / self.query.out_features) ** 0.5)
+        key, value = self._project(self.key, keys), self._project(self.value, keys)
         weights = _softmax_over_keys((query[:, None] * key).sum(2))  # [queries, keys, heads * n]
         mixed = (weights[:, :, None] * value).sum(1)
         result: Tensor = self.out(mixed.view(queries.shape[0], self.out.in_features, -1).mT)
@@ -99,9 +95,8 @@ class EncoderLayer(nn.Module):
         self.feed_forward = mlp(width, feed_forward, width)
         self.norms = nn.ModuleList(BatchNorm(width) for _ in range(2))
 
-    def forward(self, tokens: Tensor, attended: Tensor | None = None) -> Tensor:
-        """`attended` is the attention's result, from a caller with a quicker way to it."""
-        tokens = self.norms[0](tokens + (self.attention(tokens, tokens) if attended is None else attended))
+    def forward(self, tokens: Tensor) -> Tensor:
+        tokens = self.norms[0](tokens + self.attention(tokens, tokens))
         encoded: Tensor = self.norms[1](tokens + self.feed_forward(tokens))
         return encoded
 
@@ -117,24 +112,10 @@ class PatchTST(nn.Module):
         self.patches = (steps - patch) // stride + 2  # the end is padded by one stride
         self.revin_weight = nn.Parameter(torch.ones(3, 1))
         self.revin_bias = nn.Parameter(torch.zeros(3, 1))
-        self.embed = nn.Linear(patch, width)
+        self.embed = ExactLinear(patch, width)
         self.position = nn.Parameter(torch.empty(self.patches, width).uniform_(-0.02, 0.02))
         self.encoder = nn.Sequential(*(EncoderLayer(width, heads, feed_forward) for _ in range(layers)))
         self.head = ExactLinear(self.patches * width, steps)
-
-    def _encode(self, patches: Tensor) -> Tensor:
-        """The first layer's tokens are linear in a patch and its position, so its attention can project those few
-        numbers in place of the whole width."""
-        places = torch.eye(self.patches, device=patches.device)[:, None].expand(-1, patches.shape[1], -1)
-        coordinates = torch.cat([patches, places], -1)
-        basis = torch.cat([self.embed.weight, (self.position + self.embed.bias).T], -1)
-        with _in_float32(self, patches):
-            tokens = functional.linear(coordinates, basis)
-        first, *others = cast(Iterable[EncoderLayer], self.encoder)
-        tokens = first.forward(tokens, first.attention(coordinates, coordinates, basis))
-        for layer in others:
-            tokens = layer.forward(tokens)
-        return tokens
 
     def forward(self, series: Tensor) -> tuple[Tensor, Tensor]:
         """From `[n, steps, 3]`: the forecast in the same shape, and the features `[n, 3 * patches, width]`."""
@@ -143,7 +124,8 @@ class PatchTST(nn.Module):
         spread = ((series - mean).square().mean(-1, keepdim=True) + 1e-5).sqrt()
         series = (series - mean) / spread * self.revin_weight + self.revin_bias
         padded = torch.cat([series, series[..., -1:].expand(-1, -1, self.stride)], -1)
-        encoded = self._encode(padded.flatten(0, 1).unfold(-1, self.patch, self.stride).transpose(0, 1))
+        patches = padded.flatten(0, 1).unfold(-1, self.patch, self.stride).transpose(0, 1)
+        encoded = self.encoder(self.embed(patches.contiguous()) + self.position[:, None])
         features = encoded.transpose(0, 1).contiguous().unflatten(0, (-1, 3))
         forecast = (self.head(features.flatten(2)) - self.revin_bias) / self.revin_weight * spread + mean
         return forecast.transpose(1, 2), features.flatten(1, 2)

@@ -101,3 +101,9 @@ def test_the_shipped_weights_give_what_their_plain_form_gives():
     arrays = Preparer(network).prepare(trails).inputs
     with torch.no_grad():
         np.testing.assert_allclose(network(*map(torch.from_numpy, arrays)), plain_model()(*arrays), atol=0.5, rtol=0)
+
+
+def test_an_aircraft_that_stands_still_heads_north_and_one_due_south_has_one_bearing():
+    still, south = np.tile([50.0, 8.0, 300.0], (16, 1)), np.linspace([50, 8, 300], [49.8, 8, 300], 16)
+    bearings_rad = kinematic_features(np.stack([still, south]))[..., 5]
+    np.testing.assert_allclose(bearings_rad, np.repeat([[0], [np.pi]], 16, 1), atol=2e-3)
