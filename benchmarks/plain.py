@@ -74,7 +74,8 @@ async def pipeline(consumer, producer, topic):
                     heads.append({"icao24": icao24, "time": time_s})
         if windows:
             points = np.array(windows)
-            paths = geodesy.from_chart(points[:, -1:], model(*paper_inputs.in_charts(points))).round(6).transpose(0, 2, 1).tolist()
+            offsets_m = model(*paper_inputs.in_charts(points))
+            paths = geodesy.from_chart(points[:, -1:], offsets_m).round(6).transpose(0, 2, 1).tolist()
             for head, (lat, lon, alt_m) in zip(heads, paths, strict=True):
                 message = json.dumps(head | {"path": {"lat": lat, "lon": lon, "alt_m": alt_m}})
                 await producer.send(topic, message.encode(), head["icao24"].encode())
