@@ -7,6 +7,8 @@ from geoatf import geodesy
 from geoatf.tracking.windows import Windows
 from geoatf.units import Floats, Mask
 
+has_memory = False
+
 
 def serves(windows: Windows) -> Mask:
     return windows.known[:, 0]
