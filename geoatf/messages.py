@@ -1,10 +1,12 @@
 """The wire formats of the topics that GeoATF writes, each with its decoder. `adsb.raw` is read by `ingest`."""
 
+import struct
 from collections import Counter
 from typing import Annotated, Literal, NewType, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from geoatf.reports import address_of, is_time
 from geoatf.rows import Rows, as_rows
@@ -235,3 +237,22 @@ def decode_samples(record: bytes | None) -> Samples | None:
     if not record or not record.startswith(_TRACKS_HEADER) or (len(record) - len(_TRACKS_HEADER)) % SAMPLE.itemsize:
         return None
     return Samples(as_rows(np.frombuffer(record, SAMPLE, offset=len(_TRACKS_HEADER))))
+
+
+# The other kind of record on `adsb.tracks`: a header, a `model_id`, and how its bounds are rescaled in each region.
+# The axes of a region's arrays are (height band or young track, horizon, along / cross / altitude).
+REGION = np.dtype([("number", "<u8"), ("checks", "<u8", (4, 4)), ("log_scales", "<f4", (4, 4, 3))])
+_CALIBRATION_HEADER = struct.Struct("8s16s")
+_CALIBRATION_MARK = b"GATC\x01\0\0\0"  # its fifth byte is the version of `REGION`
+
+
+def encode_calibration(model_id: str, regions: NDArray[np.void]) -> bytes:
+    return _CALIBRATION_HEADER.pack(_CALIBRATION_MARK, model_id.encode()) + regions.tobytes()
+
+
+def decode_calibration(record: bytes | None) -> tuple[str, NDArray[np.void]] | None:
+    size = _CALIBRATION_HEADER.size
+    if not record or not record.startswith(_CALIBRATION_MARK) or (len(record) - size) % REGION.itemsize:
+        return None
+    model_id = _CALIBRATION_HEADER.unpack_from(record)[1].rstrip(b"\0").decode(errors="replace")
+    return model_id, np.frombuffer(record, REGION, offset=size)

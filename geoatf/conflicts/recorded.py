@@ -1,7 +1,7 @@
 """Alerts from a file of forecasts."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -13,20 +13,22 @@ from geoatf.conflicts.paths import PATH, Paths, to_paths
 from geoatf.errors import GeoATFError
 from geoatf.ingest.content import BLOCK_BYTES, Content
 from geoatf.ingest.files import blaming
-from geoatf.messages import Alert, decode_forecast
+from geoatf.messages import Alert, Forecast, decode_forecast
 from geoatf.rows import as_rows
 
 _LONGEST_LINE = 1 << 20
 _BATCH = 8192
 
 
-def read_paths(path: Path, monitor: Monitor) -> Paths:
-    """The forecasts in a file of JSON lines, which may be compressed. `-` is stdin."""
+def read_paths(path: Path, monitor: Monitor, also: Callable[[list[Forecast]], None] | None = None) -> Paths:
+    """The forecasts in a file of JSON lines, which may be compressed. `-` is stdin. `also` sees each batch."""
     parts = [np.zeros(0, PATH)]
     with blaming(str(path)), nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
         for lines in Content(iter(partial(file.read, BLOCK_BYTES), b"")).lines(monitor.dropped, limit=_LONGEST_LINE):
-            forecasts = (decode_forecast(line, monitor.dropped) for line in lines.splitlines() if line.strip())
-            parts.append(to_paths(filter(None, forecasts), monitor.rules, monitor.dropped))
+            decoded = (decode_forecast(line, monitor.dropped) for line in lines.splitlines() if line.strip())
+            parts.append(to_paths(forecasts := list(filter(None, decoded)), monitor.rules, monitor.dropped))
+            if also:
+                also(forecasts)
         paths = np.concatenate(parts, dtype=PATH)
         if monitor.dropped and not len(paths):
             reasons = ", ".join(f"{count} {reason}" for reason, count in monitor.dropped.items())
