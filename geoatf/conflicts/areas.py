@@ -1,79 +1,149 @@
-"""Areas to ignore, from GeoJSON."""
+"""Polygons and circles from GeoJSON: the areas to ignore, and the shapes of zones."""
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from geoatf.errors import GeoATFError
-from geoatf.units import FOOT_M, Floats, Mask
+from geoatf.units import FOOT_M, NAUTICAL_MILE_M, Floats, Mask
+
+Made = TypeVar("Made")
+Polygon = list[Floats]  # its outline and then its holes, each [n, (lon, lat)]
+
+_UNITS_M = {"ft": FOOT_M, "m": 1.0, "km": 1000.0, "nm": NAUTICAL_MILE_M}
+_CIRCLE_CORNERS = 72  # the sides then cut 0.1% off the radius
+_LARGEST_RADIUS_M = 1_000_000
+_LARGEST_FILE_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class Area:
-    """A polygon, holes and all, between two pressure altitudes."""
+    """A polygon, holes and all, between two altitudes."""
 
-    edges: Floats  # [n, (lon0, lat0, lon1, lat1)]
+    rings: Polygon
     floor_m: float
     ceiling_m: float
 
     @cached_property
-    def _box(self) -> tuple[float, float, float, float]:
-        return (*self.edges[:, :2].min(0), *self.edges[:, :2].max(0))
+    def edges(self) -> Floats:
+        """[n, (lon0, lat0, lon1, lat1)]"""
+        return np.vstack([np.hstack([ring, np.roll(ring, -1, 0)]) for ring in self.rings])
+
+    @cached_property
+    def box(self) -> tuple[float, float, float, float]:
+        """West, south, east and north."""
+        return (*self.edges[:, :2].min(0).tolist(), *self.edges[:, :2].max(0).tolist())
 
     def holds(self, points: Floats) -> Mask:
         """Which of `points[..., (lat, lon, alt_m)]` lie inside."""
-        west, south, east, north = self._box
-        lat, alt_m = points[..., 0], points[..., 2]
-        inside: Mask = (lat >= south) & (lat <= north) & (alt_m >= self.floor_m) & (alt_m <= self.ceiling_m)
-        lon = (points[..., 1][inside] - west) % 360 + west  # a polygon may run past 180
-        near = inside[inside] = lon <= east
-        lon, lat = lon[near], lat[inside]
-        odd = np.zeros(len(lon), np.bool_)
-        for lon0, lat0, lon1, lat1 in self.edges.tolist() if len(lon) else ():
-            if lat0 != lat1:
-                odd ^= ((lat0 > lat) != (lat1 > lat)) & (lon < lon0 + (lat - lat0) * (lon1 - lon0) / (lat1 - lat0))
-        inside[inside] = odd
+        from geoatf.conflicts.outline import covers  # numba takes too long to import for `--help`
+
+        west, south, east, north = self.box
+        lat, lon, alt_m = points[..., 0], (points[..., 1] - west) % 360 + west, points[..., 2]  # it may run past 180
+        inside: Mask = (lat >= south) & (lat <= north) & (lon <= east)
+        inside &= (alt_m >= self.floor_m) & (alt_m <= self.ceiling_m)
+        inside[inside] = [covers(self.edges, *point) for point in zip(lat[inside], lon[inside], strict=True)]
         return inside
 
 
-def _area(rings: Any, properties: dict[str, Any]) -> Area:
-    corners = [np.array([corner[:2] for corner in ring], np.float64) for ring in rings]
-    if not all(ring.ndim == 2 and len(ring) >= 3 and (np.abs(ring) <= [360, 90]).all() for ring in corners):
-        raise ValueError("a ring needs three or more corners, each [longitude, latitude] in degrees")
-    floor_ft, ceiling_ft = properties.get("floor_ft"), properties.get("ceiling_ft")
-    floor_m = -math.inf if floor_ft is None else float(floor_ft) * FOOT_M
-    ceiling_m = math.inf if ceiling_ft is None else float(ceiling_ft) * FOOT_M
-    if not floor_m < ceiling_m:
-        raise ValueError("floor_ft must be below ceiling_ft")
-    return Area(np.vstack([np.hstack([ring, np.roll(ring, -1, 0)]) for ring in corners]), floor_m, ceiling_m)
+class Feature(NamedTuple):
+    areas: list[Area]
+    properties: dict[str, Any]  # by lower-case name, without those that are null
 
 
-def _areas(node: Any, properties: dict[str, Any]) -> Iterator[Area]:
-    match node:
-        case {"type": "FeatureCollection", "features": parts} | {"type": "GeometryCollection", "geometries": parts}:
-            for part in parts:
-                yield from _areas(part, properties)
-        case {"type": "Feature", "geometry": geometry}:
-            yield from _areas(geometry, dict(node.get("properties") or {})) if geometry else ()
+def length_m(properties: dict[str, Any], name: str) -> float | None:
+    """A property that is given as `name_ft`, `name_m`, `name_km` or `name_nm`."""
+    given = [unit for unit in _UNITS_M if f"{name}_{unit}" in properties]
+    if len(given) > 1 or (name in properties and not given):
+        raise ValueError(f"give {name} once, with its unit in the name: {name}_ft, {name}_m, {name}_km or {name}_nm")
+    if not given:
+        return None
+    if not math.isfinite(value := float(properties[f"{name}_{given[0]}"])):
+        raise ValueError(f"{name}_{given[0]} is {value}")
+    return value * _UNITS_M[given[0]]
+
+
+def _corners(positions: Any) -> Floats:
+    corners = np.array([position[:2] for position in positions], np.float64)
+    if corners.shape[1:] != (2,) or not (np.abs(corners) <= [360, 90]).all():
+        raise ValueError("each position must be [longitude, latitude] in degrees")
+    return corners
+
+
+def _polygon(rings: Any) -> Polygon:
+    if not rings or min(map(len, rings)) < 3:
+        raise ValueError("a ring needs three or more corners, each [longitude, latitude]")
+    return [_corners(ring) for ring in rings]
+
+
+def _circle(centre: Any, properties: dict[str, Any]) -> Polygon:
+    from pyproj import Geod
+
+    radius_m = length_m(properties, "radius")
+    if radius_m is None or not 0 < radius_m <= _LARGEST_RADIUS_M:
+        raise ValueError("a 'Point' needs a radius_m, radius_km or radius_nm, above 0 and up to 1,000 km")
+    ((lon, lat),) = _corners([centre])
+    bearings_deg, each = np.linspace(360, 0, _CIRCLE_CORNERS + 1), np.ones(_CIRCLE_CORNERS + 1)
+    lons, lats, _ = Geod(ellps="WGS84").fwd(lon * each, lat * each, bearings_deg, radius_m * each)
+    east_deg = (lons - lon + 180) % 360 - 180
+    if np.abs(east_deg).max() > 90:
+        raise ValueError("a circle may not hold a pole: give a polygon")
+    return [np.column_stack([lon + east_deg, lats])]
+
+
+def _polygons(geometry: Any, properties: dict[str, Any]) -> list[Polygon]:
+    match geometry:
+        case {"type": "GeometryCollection", "geometries": parts}:
+            return [polygon for part in parts for polygon in _polygons(part, properties)]
         case {"type": "Polygon", "coordinates": rings}:
-            yield _area(rings, properties)
+            return [_polygon(rings)]
         case {"type": "MultiPolygon", "coordinates": polygons}:
-            yield from (_area(rings, properties) for rings in polygons)
+            return list(map(_polygon, polygons))
+        case {"type": "Point", "coordinates": centre}:
+            return [_circle(centre, properties)]
         case {"type": str(kind)}:
-            raise ValueError(f"found a {kind[:30]!r} where a Polygon or MultiPolygon with coordinates should be")
+            raise ValueError(f"found a {kind[:30]!r} where a Polygon, MultiPolygon or Point with coordinates should be")
+    raise ValueError("it is not GeoJSON")
+
+
+def _features(node: Any) -> Iterator[Feature]:
+    match node:
+        case {"type": "FeatureCollection", "features": parts}:
+            for part in parts:
+                yield from _features(part)
+        case {"type": "Feature", "geometry": geometry}:
+            given = dict(node.get("properties") or {})
+            properties = {name.lower(): value for name, value in given.items() if value not in (None, "")}
+            floor_m, ceiling_m = length_m(properties, "floor"), length_m(properties, "ceiling")
+            floor_m, ceiling_m = -math.inf if floor_m is None else floor_m, math.inf if ceiling_m is None else ceiling_m
+            if floor_m >= ceiling_m:
+                raise ValueError("floor_ft must be below ceiling_ft")
+            if geometry and (polygons := _polygons(geometry, properties)):
+                yield Feature([Area(rings, floor_m, ceiling_m) for rings in polygons], properties)
         case _:
-            raise ValueError("it is not GeoJSON")
+            yield from _features({"type": "Feature", "geometry": node or "nothing"})
+
+
+def read_features(path: Path, make: Callable[[Feature], Made]) -> list[Made]:
+    """What `make` makes of each feature of a GeoJSON file. It may refuse one with a ValueError."""
+    made: list[Made] = []
+    try:
+        with path.open("rb") as file:
+            if len(content := file.read(_LARGEST_FILE_BYTES + 1)) > _LARGEST_FILE_BYTES:
+                raise ValueError(f"it is over {_LARGEST_FILE_BYTES >> 20} MiB")
+        for feature in _features(json.loads(content)):
+            made.append(make(feature))
+    except (OSError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        raise GeoATFError(f"cannot read {path}{f', feature {len(made) + 1}' if made else ''}: {error}") from None
+    return made
 
 
 def read_areas(path: Path) -> tuple[Area, ...]:
-    """The polygons of a GeoJSON file. A feature may have the properties `floor_ft` and `ceiling_ft`."""
-    try:
-        return tuple(_areas(json.loads(path.read_bytes()), {}))
-    except (OSError, ValueError, TypeError, RecursionError) as error:
-        raise GeoATFError(f"cannot read areas from {path}: {error}") from None
+    """The polygons and circles of a GeoJSON file. Their floors and ceilings are pressure altitudes."""
+    return tuple(area for areas in read_features(path, lambda feature: feature.areas) for area in areas)
