@@ -5,11 +5,15 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from typing import Any, Self
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+import aiokafka.admin.client
+import aiokafka.client
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from geoatf.errors import GeoATFError
 from geoatf_stream.kafka.outage import Unreachable as Unreachable
@@ -20,6 +24,21 @@ CONNECT_S, STOP_S = 20, 1.0
 BATCH_BYTES = 900_000  # under the 1 MiB that a broker takes by default
 _FETCH_BYTES = 4 << 20  # from each broker: this bounds a batch, however far behind its reader is
 _RETRY_FOR_S, _ATTEMPT_S, _BACKOFF_S = 30, 10, 0.2
+
+# Connecting again would not help.
+FATAL = (
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.ClusterAuthorizationFailedError,
+    errors.InconsistentGroupProtocolError,
+    errors.InvalidSessionTimeoutError,
+    errors.MessageSizeTooLargeError,
+    errors.UnsupportedCodecError,
+)
+
+# A broker creates a topic, with its own defaults, for a client that asks about it. aiokafka has no option to say no.
+for _module in (aiokafka.client, aiokafka.admin.client):
+    _module.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
 
 Reader = AbstractAsyncContextManager[AIOKafkaConsumer]
 
@@ -106,15 +125,29 @@ async def retry(request: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
         await asyncio.sleep(_BACKOFF_S)
 
 
+async def partitions_of_topic(client: AIOKafkaAdminClient, topic: str) -> list[TopicPartition]:
+    """A topic that does not exist has none."""
+    (described,) = await retry(client.describe_topics, [topic])
+    return sorted(TopicPartition(topic, partition["partition"]) for partition in described["partitions"])
+
+
+async def last_records(kafka: Kafka, topic: str, most: int) -> AsyncIterator[ConsumerRecord]:
+    """The newest records of each partition, oldest first."""
+    async with reader(kafka, topic, "earliest") as client:
+        for tp, end in (await client.end_offsets(list(client.assignment()))).items():
+            client.seek(tp, max(await client.position(tp), end - most))
+            while await client.position(tp) < end:
+                for record in (await client.getmany(tp, timeout_ms=500)).get(tp, ()):
+                    yield record
+
+
 @asynccontextmanager
 async def reader(kafka: Kafka, topic: str, start: str = "latest", **config: Any) -> AsyncIterator[AIOKafkaConsumer]:
     """A consumer of all partitions of an existing topic, in no group. Its positions are fixed on entry."""
     async with admin(kafka) as client:
-        # Asking about a missing topic by name would create it, with the broker's defaults.
-        if topic not in await retry(client.list_topics):
-            raise GeoATFError(f"Kafka at {kafka.bootstrap_servers} has no topic {topic}, or none that we may read")
-        (described,) = await retry(client.describe_topics, [topic])
-    partitions = [TopicPartition(topic, partition["partition"]) for partition in described["partitions"]]
+        partitions = await partitions_of_topic(client, topic)
+    if not partitions:
+        raise GeoATFError(f"Kafka at {kafka.bootstrap_servers} has no topic {topic}, or none that we may read")
     async with consumer(kafka, auto_offset_reset="earliest", **config) as client:
         client.assign(partitions)
         await (client.seek_to_end if start == "latest" else client.seek_to_beginning)(*partitions)

@@ -50,3 +50,21 @@ def test_a_full_batch_is_continued_and_a_fetch_tells_where_the_partition_ends(ka
             assert consumer.last_stable_offset(tp) == consumer.highwater(tp) == 5
 
     asyncio.run(run())
+
+
+def test_no_client_creates_a_topic_by_asking_about_it(kafka):
+    topic = kafka.topic("forecasts")
+
+    async def run():
+        async with (
+            clients.admin(kafka) as admin,
+            clients.producer(kafka) as producer,
+            clients.consumer(kafka) as consumer,
+        ):
+            await admin.describe_topics([topic])
+            consumer.assign([TopicPartition(topic, 0)])
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(producer.partitions_for(topic), 1)
+            return await admin.list_topics()
+
+    assert topic not in asyncio.run(run())

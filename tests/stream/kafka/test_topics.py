@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.partitioner import DefaultPartitioner
+from structlog.testing import capture_logs
 
 from geoatf.errors import GeoATFError
 from geoatf.reports import NON_ICAO, address_text
@@ -34,6 +35,23 @@ def test_missing_topics_are_created_with_their_retention_and_others_left_as_they
             return (await admin.describe_configs([resource]))[0].resources[0][-1][0][1]
 
     assert asyncio.run(run()) == str(24 * 3_600_000)
+
+
+def test_the_tracks_topic_is_bounded_by_size_and_an_older_one_is_pointed_out(kafka):
+    older = replace(kafka, tracks_topic=kafka.topic("forecasts"))  # of 6 hours, as the first release made it
+
+    async def run():
+        for settings, role in [(kafka, "tracks"), (kafka, "tracks"), (kafka, "forecasts"), (older, "tracks")]:
+            await ensure_topics(settings, role)
+        async with clients.admin(kafka) as admin:
+            resource = ConfigResource(ConfigResourceType.TOPIC, kafka.topic("tracks"))
+            return dict(entry[:2] for entry in (await admin.describe_configs([resource]))[0].resources[0][-1])
+
+    with capture_logs() as logs:
+        config = asyncio.run(run())
+    assert (config["retention.ms"], config["retention.bytes"]) == ("-1", str(4 << 30))
+    (warning,) = (entry for entry in logs if entry["log_level"] == "warning")
+    assert warning["days"] == 0.25 and f"--topic {older.tracks_topic} --add-config retention.ms=-1" in warning["remedy"]
 
 
 def test_reading_a_missing_topic_is_an_error_and_does_not_create_it(kafka):
