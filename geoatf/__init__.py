@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from geoatf.api import forecast as forecast
     from geoatf.api import parse as parse
+    from geoatf.api import positions as positions
     from geoatf.api import read as read
     from geoatf.conflicts.monitor import Monitor as Monitor
     from geoatf.conflicts.rules import Rules as Rules
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from geoatf.forecasts import Forecasts as Forecasts
     from geoatf.messages import Alert as Alert
     from geoatf.messages import Forecast as Forecast
+    from geoatf.plots import plot as plot
     from geoatf.reports import Reports as Reports
     from geoatf.simulator import simulate as simulate
 
@@ -28,7 +31,10 @@ _MODULES = {
     "Monitor": "conflicts.monitor",
     "Reports": "reports",
     "Rules": "conflicts.rules",
+    "forecast": "api",
     "parse": "api",
+    "plot": "plots",
+    "positions": "api",
     "read": "api",
     "simulate": "simulator",
 }

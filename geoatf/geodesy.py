@@ -90,3 +90,11 @@ def turn(offsets: Array, angle_rad: Array) -> Array:
     east, north = offsets[..., 0], offsets[..., 1]
     turned: Array = xp.stack([east * cos - north * sin, east * sin + north * cos, offsets[..., 2]], -1)
     return turned
+
+
+def velocity_mps(reported: Array) -> Array:
+    """(speed_mps, track_deg, vertical_rate_mps) as (east, north, up)."""
+    xp = library(reported)
+    speed_mps, track_rad = reported[..., 0], xp.deg2rad(reported[..., 1])
+    velocity: Array = xp.stack([speed_mps * xp.sin(track_rad), speed_mps * xp.cos(track_rad), reported[..., 2]], -1)
+    return velocity

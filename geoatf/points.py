@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from geoatf.forecasts import Forecasts
 from geoatf.messages import Forecast
-from geoatf.units import STEP_S, STEPS, Floats, Mask
+from geoatf.reports import address_of
+from geoatf.units import STEP_S, STEPS, Floats, Ints, Mask
 
 PATHS = 5  # the best guess and its alternatives
 POINT_COLUMNS = ("lat", "lon", "alt_m")
@@ -38,7 +39,7 @@ SCHEMA = pa.schema(
 )
 
 
-def _with_best_guess(probabilities: Floats) -> Floats:
+def with_best_guess(probabilities: Floats) -> Floats:
     """The alternatives' probabilities, after what they leave for the best guess."""
     return np.concatenate([(1 - probabilities.sum(1, keepdims=True)).clip(min=0).round(6), probabilities], 1)
 
@@ -66,6 +67,14 @@ class Points:
         return len(self.paths)
 
     @property
+    def address(self) -> Ints:
+        return np.array(list(map(address_of, self.fields["icao24"].to_pylist())), np.int64)
+
+    @property
+    def time_s(self) -> Floats:
+        return np.asarray(self.fields["time"].to_numpy())
+
+    @property
     def present(self) -> Mask:
         """Which of the five paths each forecast has."""
         present: Mask = (self.probabilities > 0) | (np.arange(PATHS) == 0)
@@ -86,9 +95,9 @@ class Points:
             for rank, other in enumerate(message.alternatives, 1):
                 paths[row, rank] = other.path.lat, other.path.lon, other.path.alt_m
                 probabilities[row, rank - 1] = other.probability
-        fields = _fields_table({name: [getattr(message, name) for message in messages] for name in _FIELDS})
+        fields = _fields_table({name: [getattr(message, name, None) for message in messages] for name in _FIELDS})
         step_s = np.array([message.step_s for message in messages], np.int32)
-        return cls(fields, paths.swapaxes(2, 3), _with_best_guess(probabilities), bound90.swapaxes(1, 2), step_s)
+        return cls(fields, paths.swapaxes(2, 3), with_best_guess(probabilities), bound90.swapaxes(1, 2), step_s)
 
     def table(self) -> pa.Table:
         forecast, rank = np.nonzero(self.present)

@@ -83,8 +83,7 @@ class Scorecard:
     def _score(self, kept: np.ndarray, samples: Floats) -> None:
         truth_m, known = _truth_m(kept, samples)
         kept, truth_m = kept[known], truth_m[known]
-        speed_mps, track_deg, up_mps = kept["velocity"].T
-        velocity_mps = geodesy.turn(np.stack([0 * speed_mps, speed_mps, up_mps], -1), -np.deg2rad(track_deg))
+        velocity_mps = geodesy.velocity_mps(kept["velocity"])
         miss_m = (truth_m - np.stack([kept["path_m"], velocity_mps[:, None] * AHEAD_S[:, None]]))[:, :, _SCORED_STEPS]
         self.error_m += np.stack([np.hypot(miss_m[..., 0], miss_m[..., 1]), np.abs(miss_m[..., 2])], 1).sum(2)
         self.scored += len(kept)

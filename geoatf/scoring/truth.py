@@ -1,20 +1,23 @@
-"""What each aircraft did after each anchor."""
+"""What each aircraft did after a given time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from geoatf import geodesy, ground
-from geoatf.reports import Kind, Reports
-from geoatf.tracking.trails import POINT, Column, Trails, samples
-from geoatf.units import AHEAD_S, Floats, Mask
+from geoatf.reports import Reports
+from geoatf.tracking.trails import Trails
+from geoatf.tracks import POSITION, PositionDecoder, Positions, by_address_then_time
+from geoatf.units import AHEAD_S, STEP_S, Floats, Ints, Mask
 
-_LONGEST_GAP_S = 31.0  # between the two fixes that a true position is interpolated from
-# A state vector further than this from the line through the anchors is wild.
-_OFF_LINE_M, _OFF_LEVEL_M = 2_500.0, 150.0
+LONGEST_GAP_S = 31.0  # between the two fixes that a true position is interpolated from
 # A track that ends this near a field's elevation, after coming down, has landed. Receivers lose sight of
 # aircraft before they touch down, and pressure altitude is off by up to 200 m.
-_LANDED_HEIGHT_M, _LANDED_DESCENT_M = 350.0, 100.0
+_LANDED_HEIGHT_M, _LANDED_DESCENT_M, _DESCENT_S = 350.0, 100.0, STEP_S * np.arange(8)
+_BETWEEN_TRACKS_S = 1000.0
+_SAME_TIME_S = 0.001
+_CHUNK = 8192
 
 
 @dataclass(frozen=True)
@@ -26,56 +29,90 @@ class Truth:
     left_s: Floats  # [n]: until it ends
 
 
-def interpolate(times_s: Floats, fix_times_s: Floats, fixes: Floats) -> tuple[Floats, Mask]:
+def interpolate(
+    times_s: Floats, fix_times_s: Floats, fixes: Floats, lon_column: int | None = None
+) -> tuple[Floats, Mask]:
     """The values `[fixes, columns]` at other times, and where those lie between two fixes that are close enough."""
-    values = np.stack([np.interp(times_s, fix_times_s, column) for column in fixes.T], -1)
-    gaps_s = np.r_[np.inf, np.diff(fix_times_s), np.inf]
-    return values, gaps_s[fix_times_s.searchsorted(times_s)] <= _LONGEST_GAP_S
+    after = fix_times_s.searchsorted(times_s)
+    before, after = np.maximum(after - 1, 0), np.minimum(after, len(fixes) - 1)
+    start_s, end_s = fix_times_s[before], fix_times_s[after]
+    change = fixes[after] - fixes[before]
+    if lon_column is not None:
+        change[..., lon_column] = _short_way(change[..., lon_column])
+    values = fixes[before] + change * ((times_s - start_s) / np.maximum(end_s - start_s, 1e-9)).clip(0, 1)[..., None]
+    if lon_column is not None:
+        values[..., lon_column] = _short_way(values[..., lon_column])
+    return values, (times_s == end_s) | ((before < after) & (end_s - start_s <= LONGEST_GAP_S))
+
+
+def _short_way(lon: Floats) -> Floats:
+    return lon - 360 * np.round(lon / 360)
 
 
 def points_at(times_s: Floats, fix_times_s: Floats, fixes: Floats) -> tuple[Floats, Mask]:
     """`interpolate` for (lat, lon, alt_m), which may cross the date line."""
-    unwrapped = np.c_[fixes[:, 0], np.unwrap(fixes[:, 1], period=360), fixes[:, 2]]
-    points, known = interpolate(times_s, fix_times_s, unwrapped)
-    points[..., 1] -= 360 * np.round(points[..., 1] / 360)
-    return points, known
+    return interpolate(times_s, fix_times_s, fixes, lon_column=1)
 
 
-def _fixes(times_s: Floats, anchors: Floats, states: Reports) -> tuple[Floats, Floats]:
-    """The anchors, and the state vectors between them that are not wild. Frames are only decoded at anchors."""
-    state_times_s = states["time_ms"] / 1000
-    points = np.stack([states["lat"], states["lon"], states["alt_m"]], -1)
-    east_m, north_m, up_m = geodesy.to_chart(points_at(state_times_s, times_s, anchors)[0], points).T
-    sound = (np.hypot(east_m, north_m) < _OFF_LINE_M) & (np.abs(up_m) < _OFF_LEVEL_M)
-    fix_times_s, first = np.unique(np.r_[times_s, state_times_s[sound]], return_index=True)
-    return fix_times_s, np.r_[anchors, points[sound]][first]
+class Flown:
+    """Every track of a recording, to look up by address and time.
+
+    The tracks are laid end to end on one axis of time, so that one search serves them all.
+    """
+
+    def __init__(self, batches: Iterable[Positions]) -> None:
+        no_track = np.zeros(1, POSITION)  # comes first, and answers for what is not there
+        no_track["time_ms"], no_track["begins"] = -1000, True
+        positions = np.concatenate([no_track, *batches])
+        order = np.lexsort((positions["time_ms"], positions["address"]))
+        address, time_s = positions["address"][order], positions["time_ms"][order] / 1000
+        self._points, self._velocity = positions["point"][order], positions["velocity"][order]
+        first = np.flatnonzero(positions["begins"][order] | (np.diff(address, prepend=-1) != 0))
+        last = np.r_[first[1:], len(order)] - 1
+        self._address, self._start_s, self._end_s = address[first], time_s[first], time_s[last]
+        self._starts = by_address_then_time(self._address, self._start_s)
+        self._offset_s = np.r_[0, np.cumsum(np.ceil(self._end_s - self._start_s) + _BETWEEN_TRACKS_S)[:-1]]
+        self._axis_s = self._on_axis_s(np.arange(len(first)).repeat(last + 1 - first), time_s)
+
+        ends = self._points[last]
+        top_m = self._at(np.arange(len(first))[:, None], self._end_s[:, None] - _DESCENT_S)[0][..., 2].max(1)
+        low = ends[:, 2] - ground.field_alt_m(ends) < _LANDED_HEIGHT_M
+        self._landed = low & (top_m - ends[:, 2] > _LANDED_DESCENT_M)
+
+    def _track(self, address: Ints, time_s: Floats) -> Ints:
+        track = np.maximum(self._starts.searchsorted(by_address_then_time(address, time_s + _SAME_TIME_S)) - 1, 0)
+        return np.where((self._address[track] == address) & (time_s <= self._end_s[track] + _SAME_TIME_S), track, 0)
+
+    def _on_axis_s(self, track: Ints, time_s: Floats) -> Floats:
+        start_s = self._start_s[track]
+        axis_s: Floats = time_s.clip(start_s, self._end_s[track]) - start_s + self._offset_s[track]
+        return axis_s
+
+    def _at(self, track: Ints, time_s: Floats) -> tuple[Floats, Mask]:
+        points, known = points_at(self._on_axis_s(track, time_s), self._axis_s, self._points)
+        return points, known & (time_s >= self._start_s[track]) & (time_s <= self._end_s[track]) & (track > 0)
+
+    def after(self, address: Ints, time_s: Floats, ahead_s: Floats = AHEAD_S) -> Truth:
+        """Nothing is known of an aircraft that had no track at its time."""
+        track, shape = self._track(address, time_s), (len(address), len(ahead_s))
+        points, known = np.empty((*shape, 3)), np.empty(shape, np.bool_)
+        for rows in (slice(first, first + _CHUNK) for first in range(0, len(track), _CHUNK)):
+            points[rows], known[rows] = self._at(track[rows, None], time_s[rows, None] + ahead_s)
+        age_s, left_s = np.where(track > 0, [time_s - self._start_s[track], self._end_s[track] - time_s], 0)
+        return Truth(points, known, self._landed[track, None] & (ahead_s > left_s[:, None]), age_s, left_s)
+
+    def dead_reckoning(self, address: Ints, time_s: Floats) -> tuple[Floats, Floats]:
+        """Where each aircraft was, and its next 16 points at the velocity that it reported, or else had for 15 s."""
+        track = self._track(address, time_s)
+        past_s = (time_s - self._start_s[track]).clip(_SAME_TIME_S, STEP_S)
+        here, before = self._at(track, time_s)[0], self._at(track, time_s - past_s)[0]
+        fix = self._axis_s.searchsorted(self._on_axis_s(track, time_s) + _SAME_TIME_S) - 1
+        reported_mps = geodesy.velocity_mps(self._velocity[fix])
+        velocity_mps = np.where(np.isnan(reported_mps), -geodesy.to_chart(here, before) / past_s[:, None], reported_mps)
+        return here, geodesy.from_chart(here[:, None], velocity_mps[:, None] * AHEAD_S[:, None])
 
 
 def follow(trails: Trails, reports: Reports, ahead_s: Floats = AHEAD_S) -> Truth:
     """The truth for all the trails that these reports gave, in the tracker's order."""
-    count = len(trails)
-    shape = count, len(ahead_s)
-    truth = Truth(np.empty((*shape, 3)), np.zeros(shape, np.bool_), np.zeros(shape, np.bool_), *np.empty((2, count)))
-    if not count:
-        return truth
-    newest, linked = trails["samples"][:, -1], samples(trails)
-    states = reports.compress(reports["kind"] == Kind.STATE)
-    states = states.take(np.lexsort((states["time_ms"], states["address"])))
-    addresses = np.ascontiguousarray(states["address"])
-    order = np.argsort(trails["address"], kind="stable")
-    breaks = (np.diff(linked["time_ms"][order]) != linked["since_ms"][order[1:]]) | (
-        np.diff(linked["address"][order]) != 0
-    )
-    for rows in np.split(order, np.flatnonzero(breaks) + 1):
-        times_s, anchors = newest[rows, Column.TIME_S], newest[rows, POINT]
-        address = linked["address"][rows[0]]
-        own = states[addresses.searchsorted(address) : addresses.searchsorted(address, "right")]
-        span = slice(*own["time_ms"].searchsorted(linked["time_ms"][rows[[0, -1]]]))
-        fix_times_s, fixes = _fixes(times_s, anchors, own[span])
-        later_s = times_s[:, None] + ahead_s
-        truth.points[rows], truth.known[rows] = points_at(later_s, fix_times_s, fixes)
-        height_m = anchors[-1, 2] - ground.field_alt_m(anchors[-1:])[0]
-        if height_m < _LANDED_HEIGHT_M and anchors[-8:, 2].max() - anchors[-1, 2] > _LANDED_DESCENT_M:
-            truth.landed[rows] = later_s > fix_times_s[-1]
-        truth.age_s[rows], truth.left_s[rows] = times_s - times_s[0], times_s[-1] - times_s
-    return truth
+    flown = Flown([PositionDecoder().push(reports, trails)])
+    return flown.after(trails["address"], trails["time_ms"] / 1000, ahead_s)

@@ -1,22 +1,18 @@
 """The `geoatf` command."""
 
-import dataclasses
-import functools
-import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from importlib import import_module, metadata
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Literal
 
 import typer
-from aiokafka.errors import KafkaError
 from typer.core import TyperGroup
 
-from geoatf.command_line import application, run, with_variables
+from geoatf.command_line import application, flatten, run, with_variables
 from geoatf_stream import logs
 
 # Each is the function of that name, in the module of that name.
-COMMANDS = ("demo", "forecast", "inspect", "serve", "feed", "replay", "alerts", "map", "tail", "schema")
+COMMANDS = ("demo", "forecast", "tracks", "inspect", "serve", "feed", "replay", "alerts", "map", "tail", "schema")
 
 
 def _show_version(asked: bool) -> None:
@@ -38,40 +34,24 @@ def _root(
     logs.configure(log_level, log_format)
 
 
-def _flatten(command: Callable[..., None]) -> Callable[..., None]:
-    """Replaces each dataclass parameter with its fields, so that commands can share a group of options."""
-    parameters, groups = [], {}
-    hints = get_type_hints(command, include_extras=True)
-    for name, parameter in inspect.signature(command).parameters.items():
-        group = hints[name]
-        if isinstance(group, type) and dataclasses.is_dataclass(group):
-            fields = inspect.signature(group).parameters
-            groups[name] = group, [field for field in fields if hasattr(fields[field].annotation, "__metadata__")]
-            parameters += [fields[field] for field in groups[name][1]]
-        else:
-            parameters.append(parameter)
-
-    @functools.wraps(command)
-    def call(**values: Any) -> None:
-        for name, (group, fields) in groups.items():
-            values[name] = group(**{field: values.pop(field) for field in fields})
-        command(**values)
-
-    call.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
-    call.__annotations__ = {p.name: p.annotation for p in parameters}
-    return call
-
-
-def build() -> TyperGroup:
+def build(names: Iterable[str] = COMMANDS) -> TyperGroup:
     app = application()
     app.callback()(_root)
-    for name in COMMANDS:
-        app.command(name)(_flatten(getattr(import_module(f"{__package__}.{name}"), name)))
+    for name in names:
+        app.command(name)(flatten(getattr(import_module(f"{__package__}.{name}"), name)))
     return with_variables(app)
 
 
+def _kafka_errors() -> tuple[type[Exception], ...]:
+    """None, if the command had no use for Kafka."""
+    errors = sys.modules.get("aiokafka.errors")
+    return (errors.KafkaError,) if errors else ()
+
+
 def main(args: list[str] | None = None) -> None:
+    # Only the command that runs is imported: the others would bring Kafka's and HTTP's libraries.
+    first = (sys.argv[1:] if args is None else args)[:1]
     try:
-        run(build(), "geoatf", args)
-    except KafkaError as error:
+        run(build(first if set(first) & set(COMMANDS) else COMMANDS), "geoatf", args)
+    except _kafka_errors() as error:
         sys.exit(f"error: Kafka failed: {error!r}")

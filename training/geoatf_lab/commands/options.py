@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from geoatf.ingest.command_options import Input as Input
+
 Files = Annotated[
     list[str],
     typer.Argument(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from geoatf import ingest
 from geoatf.errors import GeoATFError
+from geoatf.ingest import Options
 from geoatf.ingest.order import join
 from geoatf.ingest.times import parse_time
 from geoatf.reports import Reports
@@ -34,7 +34,9 @@ class Recording:
     val_from_s: float | None = None
 
 
-def load(argument: str, test_from_s: float = math.inf, val_from_s: float | None = None) -> Recording:
+def load(
+    argument: str, test_from_s: float = math.inf, val_from_s: float | None = None, source: Options | None = None
+) -> Recording:
     """A file or a folder. `PATH@TEST_FROM` or `PATH@VAL_FROM,TEST_FROM` gives it parts of its own."""
     path = Path(argument)
     if "@" in path.name and not path.exists():
@@ -42,16 +44,19 @@ def load(argument: str, test_from_s: float = math.inf, val_from_s: float | None 
         path, (val_from, _, test_from) = Path(name), times.rpartition(",")
         val_from_s = parse_time(val_from) if val_from else val_from_s
         test_from_s = parse_time(test_from) if test_from or not val_from else test_from_s
-    batches = list(ingest.read([path], Counter()))
+    source, dropped = source or Options(), Counter[str]()
+    batches = list(source.select(source.open([path], dropped), dropped))
     if not sum(map(len, batches)):
         raise GeoATFError(f"{path} holds no ADS-B report; `geoatf inspect` says why")
     return Recording(path.name, join(batches), test_from_s, val_from_s)
 
 
-def load_all(arguments: list[str], test_from: str | None, val_from: str | None) -> list[Recording]:
+def load_all(
+    arguments: list[str], test_from: str | None, val_from: str | None, source: Options | None = None
+) -> list[Recording]:
     test_from_s = math.inf if test_from is None else parse_time(test_from)
     val_from_s = None if val_from is None else parse_time(val_from)
-    return [load(argument, test_from_s, val_from_s) for argument in arguments]
+    return [load(argument, test_from_s, val_from_s, source) for argument in arguments]
 
 
 def flights(recording: Recording, seed: int) -> tuple[Ints, Ints]:
