@@ -3,8 +3,10 @@ import os
 from collections import Counter
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
+import geoatf
 from geoatf.ingest import lines
 from geoatf_stream.cli.main import main
 from geoatf_stream.cli.recordings import Input
@@ -133,3 +135,23 @@ def test_inspect_explains_a_file_of_which_nothing_is_usable(run, tmp_path):
     (tmp_path / "bare").write_text("*8D00F0015809670448D60D4EC20D;\n" * 9)
     status, out, _ = run("inspect", tmp_path / "bare")
     assert status == 0 and "AVR" in out and "9 frames with no timestamp" in out
+
+
+@pytest.mark.parametrize("truth", [False, True])
+def test_a_parquet_file_holds_the_table_that_python_gives(forecast, recording, tmp_path, truth):
+    assert forecast(recording, "-o", tmp_path / "x.parquet", *["--truth"] * truth)[0] == 0
+    assert pq.read_table(tmp_path / "x.parquet") == geoatf.forecast(recording, model="dead-reckoning", truth=truth)
+
+
+def test_the_truth_needs_a_table(forecast, recording):
+    assert ".parquet or .csv" in forecast(recording, "--truth")[0]
+
+
+@pytest.mark.parametrize("name", ["x.parquet", "x.csv.gz", "x.jsonl"])
+def test_decoded_tracks_are_a_recording_of_the_same_positions(run, tmp_path, name):
+    (tmp_path / "raw").write_bytes(beast(frames(3, 100)))
+    assert run("tracks", tmp_path / "raw", "-o", tmp_path / name)[0] == 0
+    expected, again = geoatf.positions(tmp_path / "raw"), reports_in(tmp_path / name)
+    assert len(expected) > 3 * 100
+    assert sorted(again["lat"]) == sorted(expected["lat"].to_pylist())
+    assert sorted(again["alt_m"]) == pytest.approx(sorted(expected["baroaltitude"].to_pylist()))

@@ -1,5 +1,6 @@
 """The `geoatf` command."""
 
+import os
 import sys
 from collections.abc import Iterable
 from importlib import import_module, metadata
@@ -49,6 +50,7 @@ def _kafka_errors() -> tuple[type[Exception], ...]:
 
 
 def main(args: list[str] | None = None) -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # on batches as small as ours, more threads only spin
     # Only the command that runs is imported: the others would bring Kafka's and HTTP's libraries.
     first = (sys.argv[1:] if args is None else args)[:1]
     try:
