@@ -22,14 +22,14 @@ def map(
     attribution: Annotated[str, typer.Option(help="The credit that those tiles ask for.")] = "",
     label: Annotated[str, typer.Option(help="Says on the page what the traffic is.")] = "",
 ) -> None:
-    """Serve a live map of forecasts and alerts."""
+    """Serve a live map of forecasts and alerts, and the HTTP API. Set GEOATF_API_TOKEN to ask for a token."""
     from geoatf_stream.map.server import serve_map
 
     async def serve() -> None:
         stopping = asyncio.Event()
         on_stop_signal(stopping.set)
         async with serve_map(kafka, host, port, tiles=tiles, attribution=attribution, label=label) as url:
-            structlog.get_logger().info("serving the map", url=url)
+            structlog.get_logger().info("serving the map and the HTTP API", url=url)
             await stopping.wait()
 
     asyncio.run(serve())

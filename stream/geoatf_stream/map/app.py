@@ -1,22 +1,21 @@
-"""The map's HTTP interface."""
+"""The map's page, tiles and data, with the HTTP API beside them. `/api/` is the page's own, and no contract."""
 
 import asyncio
 import re
 import time
-import uuid
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from geoatf.errors import GeoATFError
+from geoatf_stream.api.access import guard
+from geoatf_stream.api.routes import api_routes
+from geoatf_stream.api.sky import Sky
 from geoatf_stream.map import basemap, view
-from geoatf_stream.map.sky import Sky
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _STATIC = Path(__file__).with_name("static")
 _TILE_URL = re.compile(r"(https?://)(\{s\})?([\w.:\[\]-]+)/(?=.*\{z\})(?=.*\{x\})(?=.*\{-?y\})\S*")
 
@@ -36,19 +35,19 @@ def _json(value: Any) -> web.Response:
 
 
 def build_app(
-    sky: Sky, *, local: bool = True, tiles: str | None = None, attribution: str = "", label: str = ""
+    sky: Sky,
+    *,
+    local: bool = True,
+    token: str | None = None,
+    tiles: str | None = None,
+    attribution: str = "",
+    label: str = "",
 ) -> web.Application:
-    run, policy = uuid.uuid4().hex, _policy(tiles)
+    policy = _policy(tiles)
 
-    @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        # Otherwise any site could read a local map, by pointing a name of its own at 127.0.0.1.
-        if local and re.sub(r":\d+$", "", request.host).strip("[]") not in LOOPBACK:
-            raise web.HTTPForbidden(text="This map answers to localhost only. Use --host to serve it to others.")
-        response = await handler(request)
+    async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
         response.headers.update({"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff"})
         response.headers.setdefault("Cache-Control", "no-cache")
-        return response
 
     async def page(_: web.Request) -> web.FileResponse:
         return web.FileResponse(_STATIC / "index.html")
@@ -61,10 +60,7 @@ def build_app(
             wanted = msgspec.json.decode(await request.read(), type=view.Request)
         except (ValueError, RecursionError) as error:
             raise web.HTTPBadRequest(text=str(error)) from None
-        return _json(view.answer(sky, wanted, run, time.time()))
-
-    async def search(request: web.Request) -> web.Response:
-        return _json(sky.search(request.query.get("q", "")))
+        return _json(view.answer(sky, wanted, time.time()))
 
     async def tile(request: web.Request) -> web.Response:
         zoom, x, y = (int(request.match_info[name]) for name in "zxy")
@@ -73,13 +69,14 @@ def build_app(
         svg = await asyncio.to_thread(basemap.tile, zoom, x, y)
         return web.Response(text=svg, content_type="image/svg+xml", headers={"Cache-Control": "max-age=3600"})
 
-    app = web.Application(middlewares=[guard], client_max_size=4096)
+    app = web.Application(middlewares=[guard(local, token)], client_max_size=4096)
+    app.on_response_prepare.append(add_headers)
+    app.add_routes(api_routes(sky, has_token=bool(token)))
     app.add_routes(
         [
             web.get("/", page),
             web.get("/api/settings", settings),
             web.post("/api/view", look),
-            web.get("/api/search", search),
             web.get(r"/tiles/{z:\d{1,2}}/{x:\d{1,6}}/{y:\d{1,6}}.svg", tile),
             web.static("/static", _STATIC),
             web.static("/leaflet", str(distribution("XStatic-Leaflet").locate_file("xstatic/pkg/leaflet/data"))),

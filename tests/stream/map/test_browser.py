@@ -1,172 +1,191 @@
-import asyncio
-import os
-import shutil
-import threading
-import time
-from contextlib import AsyncExitStack
+"""What the page draws, and using it."""
+
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from aiohttp import web
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from geoatf.conflicts.monitor import Monitor
+from geoatf.units import FOOT_M
 from geoatf_stream.listening import listening
-from geoatf_stream.map.app import build_app
-from geoatf_stream.map.sky import Sky
 from tests.support.command import wait_for
-from tests.support.flights import BYSTANDER, EAST, WEST, in_order
+from tests.support.flights import BYSTANDER, EAST, T0, WEST
+from tests.support.pages import ALERT_COLOUR, colour_at, inside, is_uncovered, pixel, wait_for_label
+from tests.support.skies import RANGE, Stage, alert, changed, heartbeat, with_turns, zone_event
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=60_000)
 BOUNDED = replace(BYSTANDER, east_nm=20, north_nm=30, bounds=(1852, 3704, 152.4))
+FAR = [replace(flight, icao24=f"a{flight.icao24[1:]}", callsign=None, origin=(0, 60)) for flight in (EAST, WEST)]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH, nor named by CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def page(browser):
-    page, errors = browser.new_page(viewport={"width": 1100, "height": 700}), []
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    page.close()
-    assert not errors
-
-
-class Servers:
-    """Serves from a thread, since Playwright has this one."""
-
-    def __init__(self):
-        self.loop, self.running = asyncio.new_event_loop(), AsyncExitStack()
-        threading.Thread(target=self.loop.run_forever, daemon=True).start()
-
-    def start(self, app, port=0):
-        starting = self.running.enter_async_context(listening(app, "127.0.0.1", port))
-        return asyncio.run_coroutine_threadsafe(starting, self.loop).result()
-
-    def stop(self):
-        asyncio.run_coroutine_threadsafe(self.running.aclose(), self.loop).result()
-
-
-@pytest.fixture
-def servers():
-    servers = Servers()
-    yield servers
-    servers.stop()
-    servers.loop.call_soon_threadsafe(servers.loop.stop)
-
-
-def sky_of(*flights, first_s=100):
-    """A sky whose clock runs on however long a test takes."""
-    sky, forecasts = Sky(), in_order(*(flight.forecasts(first_s, 200) for flight in flights))
-    for forecast in forecasts:
-        sky.add(forecast, time.time())
-    for alert in Monitor().update(forecasts) if len(flights) < 10 else ():
-        sky.add_alert(alert, time.time())
-    began_at, began_s = time.time(), forecasts[-1].time
-    sky.clock.now_s, sky.clock.is_paused = lambda at: began_s + at - began_at, lambda at: False
-    return sky
-
-
-def inside(page, expression):
-    return page.evaluate(f"import('./static/main.js').then(({{ map, traffic, scope }}) => {expression})")
-
-
-def pixel(page, icao24):
-    return wait_for(lambda: inside(page, f"(a => a?.px && [a.px, a.py])(traffic.aircraft.get('{icao24}'))"), icao24)
-
-
-def colour_at(page, icao24):
-    place = f"(a => [a.px, a.py])(traffic.aircraft.get('{icao24}'))"
-    return inside(page, f"[...document.getElementById('scope').getContext('2d').getImageData(...{place}, 1, 1).data]")
-
-
-def test_traffic_is_drawn_by_altitude_and_moves_with_nothing_loaded_from_elsewhere(page, servers):
+def test_traffic_is_drawn_by_altitude_and_moves_with_nothing_loaded_from_elsewhere(page, thread):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
-    url = servers.start(build_app(sky_of(EAST, replace(BOUNDED, ft=2000)), label="Simulated traffic"))
+    url = Stage(thread, EAST, replace(BOUNDED, ft=2000), label="My roof").url
     page.goto(url)
     expect(page.locator("#total")).to_have_text("2")
-    expect(page.locator("#label")).to_have_text("Simulated traffic")
+    expect(page.locator("#label")).to_have_text("My roof")
     expect(page.locator(".leaflet-tile-loaded").first).to_be_attached()
-    wait_for(lambda: colour_at(page, "00f001")[2] > 240 and colour_at(page, "00f003")[2] < 160, "violet and yellow")
+    wait_for(lambda: colour_at(page, "00f001")[2] > 240 and 0 < colour_at(page, "00f003")[2] < 160, "violet and yellow")
     frames = "async () => { const xs = []; while (new Set(xs).size < 5) { await new Promise(requestAnimationFrame); "
     xs = inside(page, f"({frames} xs.push(traffic.aircraft.get('00f001').px); }} return xs; }})()")
     assert (np.diff(xs) >= 0).all()  # eastwards, with no new forecast
     assert all(each.startswith((url, "data:")) for each in requested)
 
 
-def test_clicking_an_aircraft_shows_its_bounds_profile_and_dead_reckoning_in_feet_and_knots(page, servers):
-    page.goto(servers.start(build_app(sky_of(EAST, BOUNDED))) + "#8/45.2/-30")
+def test_an_aircraft_shows_its_alternatives_bounds_category_and_how_earlier_forecasts_did(page, thread):
+    def make(flight, time_s):
+        """Its path, though not its velocity, always ends up 1 NM east of the truth and 100 ft above."""
+        forecast = with_turns(flight, time_s, (90, 0.3), (-45, 0.1))
+        wrong = replace(flight, wander=lambda _: (1, 100)).forecast(time_s).path
+        return changed(forecast, path=wrong, squawk="4512", category="A7", selected_alt_m=3000 * FOOT_M)
+
+    page.goto(Stage(thread, BOUNDED, make=make).url + "#8/45.2/-30")
     page.mouse.click(*pixel(page, "00f003"))
     expect(page.locator("#callsign")).to_have_text("OTHER3")
-    expect(page.locator("#detail dd")).to_have_text(["25,000 ft", "450 kt", "0 ft/min", "000°"])
+    expect(page.locator("#identity")).to_have_text("00f003 · Helicopter")
+    expect(page.locator("#detail dd")).to_contain_text(["25,", "0 ft/min", "3,000 ft", "450 kt", "000°", "4512"])
+    expect(page.locator("#ways td:first-child")).to_have_text(["Straight on (forecast)", "Right to 090°", "Left to 315°"])
+    expect(page.locator("#ways td:last-child")).to_have_text(["60%", "30%", "10%"])
+    assert [wait_for_label(page, share) for share in ("60", "30%", "10%")] == ["60%", "30%", "10%"]
+    expect(page.locator("#earlier tbody tr:last-child td")).to_contain_text(["ago", "1.0 NM", "+100 ft", "0.0"])
     expect(page.locator("#bounds tr:last-child td")).to_have_text(["4 min", "±1.0 NM", "±2.0 NM", "±500 ft"])
-    expect(page.locator("#profile :is(.forecast, .bound, .reckoned, .trail)[points*=',']")).to_have_count(4)
+    for curve in ("forecast", "bound", "reckoned", "trail", "alternative", "earlier"):
+        expect(page.locator(f"#profile .{curve}[points*=',']").first).to_be_attached()
     page.keyboard.press("Escape")
     expect(page.locator("#detail")).to_be_hidden()
 
 
-def test_an_alert_is_listed_and_clicking_it_brings_its_pair_into_view(page, servers):
-    page.goto(servers.start(build_app(sky_of(EAST, WEST, BOUNDED))) + "#8/0/0")
-    expect(page.locator(".alert b")).to_have_text("EAST1 · WEST2")
-    page.click(".alert")
-    expect(page.locator(".alert")).to_have_attribute("aria-pressed", "true")
-    for icao24 in ("00f001", "00f002"):
-        wait_for(lambda icao24=icao24: colour_at(page, icao24) == [255, 92, 119, 255], "the colour of an alert")
-
-
-def test_search_finds_aircraft_out_of_view_and_a_callsign_stays_text(page, servers):
+def test_emergencies_collisions_and_zones_are_listed_and_drawn_and_their_names_stay_text(page, thread):
     markup = "<img src=x id=injected>"
-    page.goto(servers.start(build_app(sky_of(replace(EAST, callsign=markup), WEST))) + "#8/0/0")
-    page.fill("#search", "west")
-    page.keyboard.press("Enter")
-    expect(page.locator("#callsign")).to_have_text("WEST2")
+
+    def make(flight, time_s):
+        return changed(flight.forecast(time_s), squawk="7700" if flight.icao24 == "00f003" else "1000", category=markup)
+
+    stage = Stage(thread, replace(EAST, callsign=markup), WEST, BOUNDED, make=make)
+    stage.beat = heartbeat(zones=[changed(RANGE, name=markup)])
+    stage.add(alert(severity="collision"))
+    stage.add(zone_event(flight=WEST, zone=markup))
+    page.goto(stage.url + "#9/45.1/-30/00f001")
+    expect(page.locator("#emergencies .alert > *")).to_have_text(["OTHER3", "7700", "Emergency · FL250", "squawk"])
+    expect(page.locator("#alerts b")).to_have_text([f"{markup} · WEST2", f"WEST2 → {markup}"])
+    expect(page.locator("#alerts em")).to_have_text(["collision", "zone"])
+    expect(page.locator("#callsign")).to_have_text(markup)
+    for label in ("OTHER3 · 7700", "collision risk, 0.5 NM", markup, "up to 40,000 ft above the sea"):
+        wait_for_label(page, label)
+    assert colour_at(page, "00f003") == ALERT_COLOUR
     page.fill("#search", "F001")
     expect(page.locator("#results b")).to_have_text(markup)
     assert page.locator("#injected").count() == 0
-    page.click("#results button")
-    expect(page.locator("#callsign")).to_have_text(markup)
-    expect(page.locator(".alert b")).to_contain_text(markup)
-    assert page.locator("#injected").count() == 0
 
 
-def test_the_page_reconnects_to_a_new_server(page, servers):
-    url = servers.start(build_app(sky_of(EAST, WEST)))
+def test_a_pair_that_has_passed_comes_last_and_an_opened_row_keeps_its_place_and_focus(page, thread):
+    stage = Stage(thread, EAST, WEST, BOUNDED, *FAR)
+    stage.add(alert(pair=(EAST, BOUNDED), closest_s=190, probability=0.0))
+    stage.add(alert())
+    stage.add(far := alert(pair=FAR))
+    page.goto(stage.url + "#8/45/-30")
+    rows, order = page.locator("#alerts .alert"), ["EAST1 · WEST2", "a0f001 · a0f002", "EAST1 · OTHER3"]
+    expect(rows.locator("b")).to_have_text(order)
+    expect(rows.last.locator("> *")).to_have_text([order[2], "passed", "0.5 NM · 0 ft at FL350", "separation"])
+    rows.nth(1).press("Enter")
+    wait_for(lambda: colour_at(page, "a0f001") == colour_at(page, "a0f002") == ALERT_COLOUR, "the pair in view")
+    wait_for(lambda: inside(page, "traffic.warnings[0].id") == far.id, "the server to put it first")
+    assert rows.locator("b").all_inner_texts() == order
+    expect(rows.nth(1)).to_be_focused()
+    stage.add(changed(far, state="end"))
+    expect(rows.nth(1).locator("time")).to_have_text("ended")
+    expect(rows.nth(1)).to_be_focused()
+
+
+def test_the_address_follows_the_view_and_the_view_the_address_and_a_button_goes_back_to_the_traffic(page, thread):
+    url = Stage(thread, EAST, WEST).url
     page.goto(url)
-    expect(page.locator("#status")).to_have_text("Live")
-    servers.stop()
-    expect(page.locator("#status")).to_have_text("Reconnecting")
-    servers.start(build_app(sky_of(BOUNDED)), port=int(url.strip("/").rpartition(":")[2]))
+    wait_for(lambda: page.evaluate("location.hash").startswith("#9/4"), "a link with nothing touched")
+    page.goto(url + "#7/10/20")  # as when it is pasted: the page is not loaded again
+    expect(page.locator("#nothing-here")).to_be_visible()
+    assert inside(page, "[map.getZoom(), map.getCenter().lat, map.getCenter().lng]") == pytest.approx([7, 10, 20])
+    page.click("#home")
+    expect(page.locator("#in-view")).to_have_text("2")
+    page.mouse.click(*pixel(page, "00f002"))
+    assert page.evaluate("location.hash").endswith("/00f002")
+
+
+def test_search_stays_fresh_says_when_it_fails_and_takes_no_slash(page, thread):
+    stage = Stage(thread, EAST)
+    page.goto(stage.url + "#8/0/0")
     expect(page.locator("#total")).to_have_text("1")
-    expect(page.locator(".alert")).to_have_count(0)
+    page.keyboard.type("//west")
+    expect(page.locator("#search")).to_have_value("west")
+    expect(page.locator("#no-results")).to_have_text("No aircraft matches.")
+    stage.add(WEST.forecast(200))
+    expect(page.locator("#results b")).to_have_text("WEST2")
+    page.keyboard.press("Enter")
+    expect(page.locator("#callsign")).to_have_text("WEST2")
+    assert is_uncovered(page, "00f002")
+    page.keyboard.type("/east")
+    expect(page.locator("#results b")).to_have_text("EAST1")
+    thread.leave_all()
+    expect(page.locator("#no-results")).to_have_text("Cannot search: the server does not answer.")
+    expect(page.locator("#results b")).to_have_count(0)
 
 
-def test_tiles_come_from_the_url_given(page, servers):
+@pytest.mark.parametrize(("width", "height", "view"), [(667, 375, "#8/45/-30.7"), (375, 667, "#8/45.3/-30")])
+def test_on_a_phone_the_list_shows_and_no_card_covers_what_was_picked(page, thread, width, height, view):
+    stage = Stage(thread, EAST, WEST)
+    stage.add(alert())
+    page.set_viewport_size({"width": width, "height": height})
+    page.goto(stage.url + view)
+    expect(page.locator(".alert")).to_be_in_viewport(ratio=1)
+    x, y = pixel(page, "00f001")
+    inside(page, f"void map.panBy([{x - 150}, {y - (height - 120 if width < height else height - 30)}], {{animate: false}})")
+    page.wait_for_timeout(100)
+    page.mouse.click(x := pixel(page, "00f001")[0], y := pixel(page, "00f001")[1])
+    expect(page.locator("#callsign")).to_have_text("EAST1")
+    assert page.evaluate("([x, y]) => !!document.elementFromPoint(x, y).closest('#detail')", [x, y])
+    assert is_uncovered(page, "00f001")
+    page.click("#close")
+    page.click(".alert")
+    assert is_uncovered(page, "00f001") and is_uncovered(page, "00f002")
+
+
+def test_with_a_token_the_page_shows_nothing_until_it_is_given(page, thread):
+    page.goto(Stage(thread, EAST, token="sesame").url)
+    expect(page.locator("#status")).to_have_text("Locked")
+    for token in ("barley", "sesame"):
+        assert inside(page, "traffic.aircraft.size") == 0
+        page.fill("#token", token)
+        page.keyboard.press("Enter")
+        expect(page.locator("#wrong-token" if token == "barley" else "#search")).to_be_visible()
+    expect(page.locator("#in-view")).to_have_text("1")
+
+
+def test_tiles_come_from_the_url_given(page, thread):
     async def tile(_):
         return web.Response(text='<svg xmlns="http://www.w3.org/2000/svg"/>', content_type="image/svg+xml")
 
     mock = web.Application()
     mock.add_routes([web.get("/{z}/{x}/{y}", tile)])
-    tiles = servers.start(mock)
-    page.goto(servers.start(build_app(Sky(), tiles=tiles + "{z}/{x}/{y}", attribution="© Mock")))
+    tiles = thread.enter(listening(mock, "127.0.0.1", 0))
+    page.goto(Stage(thread, tiles=tiles + "{z}/{x}/{y}", attribution="© Mock").url)
     expect(page.locator(f".leaflet-tile-loaded[src='{tiles}2/2/1']")).to_be_attached()
     expect(page.locator("#credit")).to_have_text("© Mock")
 
 
-def test_of_5000_aircraft_the_page_holds_those_in_view(page, servers):
-    origins = np.random.default_rng(0).uniform([-40, -100], [60, 100], (5000, 2)).tolist()
-    flights = (replace(EAST, icao24=f"{k:06x}", origin=origin) for k, origin in enumerate(origins))
-    page.goto(servers.start(build_app(sky_of(*flights, first_s=190))) + "#2/20/0")
+def test_of_5000_aircraft_the_page_holds_those_near_its_view_and_counts_those_on_screen(page, thread):
+    stage, still = Stage(thread), replace(EAST, kt=0).forecast(200)
+    # Most are in a crowd just beyond the screen's edge, so that no share of those near the view gives the count.
+    places = np.random.default_rng(0).uniform([-40, -100], [60, 100], (5000, 2))
+    places[:39], places[39:140] = [20, 0], [20, 3.3]
+    for k, (lat, lon) in enumerate(places.tolist()):
+        path = changed(still.path, lat=[lat] * 16, lon=[lon] * 16)
+        stage.add(changed(still, icao24=f"{k:06x}", lat=lat, lon=lon, path=path, time=T0))
+    page.goto(stage.url + "#2/20/0")
     wait_for(lambda: inside(page, "traffic.aircraft.size") == 5000, "all of them")
-    inside(page, "void map.setView([20, 0], 7)")
-    wait_for(lambda: 0 < inside(page, "traffic.aircraft.size") < 150, "only those in view")
+    inside(page, "void map.setView([20, 0], 8)")
+    wait_for(lambda: 140 <= inside(page, "traffic.aircraft.size") < 200, "only those near the view")
+    south, north, east = inside(page, "(b => [b.getSouth(), b.getNorth(), b.getEast()])(map.getBounds())")
+    on_screen = (places[:, 0] > south) & (places[:, 0] < north) & (abs(places[:, 1]) < east)
+    expect(page.locator("#in-view")).to_have_text(str(on_screen.sum()))
     expect(page.locator("#total")).to_have_text("5,000")

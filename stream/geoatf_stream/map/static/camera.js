@@ -54,6 +54,11 @@ export class Camera {
     return place.y * this.scale - this.top;
   }
 
+  /** The pixels of a polyline, all on one copy of the world. */
+  pixels(points, near = points[0]) {
+    return points.map((point) => [this.x({ x: point.x - Math.round(point.x - near.x) }, near), this.y(point)]);
+  }
+
   pixelsPerMetre(place) {
     return (this.scale / EQUATOR_M) * Math.cosh((0.5 - place.y) * 2 * Math.PI);
   }

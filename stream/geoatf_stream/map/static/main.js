@@ -1,140 +1,165 @@
-// Sets the map up, and asks the server for what is in view. The next request waits for the last answer.
+// Sets the map up, and joins the server's answers and the user's actions to what is shown.
 
-import { clamp } from "./format.js";
-import { $, showAlerts, showClock, showDetail, showLegend, showResults, showStatus } from "./panels.js";
+import { showCard } from "./card.js";
+import { $, node, write } from "./dom.js";
+import { RAMP, RAMP_STEP_FT, SHADES, rounded } from "./format.js";
+import { frame, readLink, uncover, writeLink } from "./framing.js";
+import { showList } from "./list.js";
 import { Scope } from "./scope.js";
-import { Traffic } from "./traffic.js";
+import { Search } from "./search.js";
+import { Server } from "./server.js";
+import { showStatus } from "./status.js";
+import { Traffic, placeOf } from "./traffic.js";
 
-const ASK_MS = 500;
+const SHOW_MS = 500; // ages go on, and a hung server is noticed, even when no answer comes
 
-export const map = L.map("map", { zoomControl: false, attributionControl: false, worldCopyJump: true, minZoom: 2 });
-const linked = location.hash.slice(1).split("/").map(Number);
-let framed = linked.length === 3 && linked.every(Number.isFinite);
-map.setView(framed ? linked.slice(1) : [30, 10], framed ? linked[0] : 2);
-L.control.zoom({ position: "bottomright" }).addTo(map);
-
+const linked = readLink();
+export const map = L.map("map", { zoomControl: false, attributionControl: false, worldCopyJump: true, minZoom: 2, maxZoom: 14 });
+map.setView(linked?.centre ?? [30, 10], linked?.zoom ?? 2);
 export const traffic = new Traffic();
 export const scope = new Scope($("scope"), map, traffic);
-let askNow = () => {};
+const server = new Server();
+const search = new Search(() => server.askNow(), goTo);
 
-async function get(url, options) {
-  const response = await fetch(url, { ...options, signal: AbortSignal.timeout(15000) });
-  if (!response.ok) throw new Error(response.statusText);
-  return response.json();
-}
+let untouched = !linked || history.state?.untouched === true; // until the user takes over, the view goes to the traffic
+let framedTotal = 0; // how many aircraft there were when it last did
+let wantsHome = false;
+let onSelection = null; // moves the view once the selected aircraft's card is up, and its size is known
+let [settings, tiles, cursor] = [null, null, null];
 
 function show() {
-  showClock(traffic);
-  showAlerts(traffic);
-  showDetail(traffic);
+  traffic.stopped = server.lost || server.answer?.status.feed !== "running";
   scope.refresh();
-}
-
-function select(id) {
-  [traffic.selected, traffic.focusedAlert] = [id, null];
-  show();
-  askNow();
-}
-
-function addBackground({ tiles, attribution, label, maxZoom }) {
-  const options = tiles ? { className: "own-tiles" } : { tileSize: 512, zoomOffset: -1 };
-  const layer = L.tileLayer(tiles ?? "tiles/{z}/{x}/{y}.svg", { maxZoom, ...options }).addTo(map);
-  $("credit").textContent = tiles ? attribution : "Coasts: GSHHG · Airports: airportsdata";
-  if (label) $("label").textContent = label;
-  return layer;
-}
-
-/** Room for the cards that lie over the map. */
-function margins() {
-  return innerWidth > 760 ? { paddingTopLeft: [340, 30], paddingBottomRight: [30, 30] } : { paddingTopLeft: [0, 150] };
-}
-
-async function keepAsking() {
-  let [background, cursor, framedTotal, lost] = [null, null, 0, false];
-  for (;;) {
-    const began = performance.now();
-    const asked = new Promise((resolve) => (askNow = resolve));
-    try {
-      background ??= addBackground(await get("api/settings"));
-      // The margin brings in aircraft whose paths reach into the view.
-      const view = map.getBounds().pad(0.1);
-      const box = [view.getWest() - 0.5, view.getSouth() - 0.5, view.getEast() + 0.5, view.getNorth() + 0.5];
-      const request = { box, cursor, selected: traffic.selected, home: !framed };
-      const answer = await get("api/view", { method: "POST", body: JSON.stringify(request) });
-      if (lost) background.redraw(); // tiles may have failed too
-      [cursor, lost] = [answer.cursor, false];
-      traffic.take(answer);
-      // Until the user takes over, the view follows the traffic as it first fills in.
-      if (answer.home && !framed && answer.total > 2 * framedTotal) {
-        const [west, south, east, north] = answer.home;
-        framedTotal = answer.total;
-        map.fitBounds([[south, west], [north, east]], { maxZoom: 9, animate: false, ...margins() });
-      }
-      showStatus(answer, scope.shareOnScreen);
-      show();
-    } catch (error) {
-      console.warn(error);
-      showStatus(null);
-      lost = true;
-    }
-    // The longer an answer takes, the less often one is asked for.
-    const pause = document.hidden ? 10 * ASK_MS : clamp(5 * (performance.now() - began), ASK_MS, 4 * ASK_MS);
-    setTimeout(askNow, pause);
-    await asked;
+  showStatus(server, settings?.label, scope.onScreen);
+  search.show(server.lost);
+  showList(traffic);
+  showCard(traffic);
+  if (onSelection && traffic.selection) {
+    const move = onSelection;
+    onSelection = null;
+    move(traffic.selection);
   }
 }
 
-function choose({ icao24, lat, lon }) {
-  $("search").value = "";
-  showResults(null);
-  map.setView([lat, lon], Math.max(map.getZoom(), 9));
-  select(icao24);
+function select(id, move = null) {
+  [traffic.selected, traffic.opened, onSelection] = [id, null, move];
+  writeLink(map, id, untouched);
+  show();
+  server.askNow();
 }
 
-async function search() {
-  const text = $("search").value.trim();
-  const found = text ? await get(`api/search?q=${encodeURIComponent(text)}`).catch(() => null) : null;
-  if (text !== $("search").value.trim()) return null;
-  showResults(found, choose);
-  return found;
+function frameSelection({ aircraft, alternatives }) {
+  const points = [aircraft, ...aircraft.points.slice(aircraft.next), ...alternatives.flatMap((each) => each.points)];
+  frame(map, points.map(placeOf), 10);
 }
 
-for (const name of ["pointerdown", "wheel", "keydown"]) addEventListener(name, () => (framed = true), { capture: true });
+function goTo({ id }) {
+  select(id, frameSelection);
+}
+
+function uncoverSelection({ aircraft }) {
+  uncover(map, [aircraft.px, aircraft.py]);
+}
+
+function open(warning) {
+  const closing = !warning || warning.id === traffic.opened;
+  select(null);
+  if (closing) return;
+  traffic.opened = warning.id;
+  show();
+  const { lat, lon } = warning.alert ?? warning.zone;
+  const zone = traffic.zones.find(({ name }) => name === warning.zone?.zone);
+  frame(map, [[lat, lon], ...[...traffic.aircraftOf(warning), ...(zone?.rings.flat() ?? [])].map(placeOf)], 11);
+}
+
+function goHome() {
+  wantsHome = true;
+  server.askNow();
+}
+
+function useSettings(fresh) {
+  settings = fresh;
+  const options = settings.tiles ? { className: "own-tiles" } : { tileSize: 512, zoomOffset: -1 };
+  tiles?.remove();
+  tiles = L.tileLayer(settings.tiles ?? "tiles/{z}/{x}/{y}.svg", { maxZoom: settings.maxZoom, ...options }).addTo(map);
+  write({ credit: settings.tiles ? settings.attribution : "Coasts: GSHHG · Airports: airportsdata" });
+}
+
+async function ask() {
+  // The margin brings in aircraft whose paths reach into the view.
+  const view = map.getBounds().pad(0.1);
+  const box = [view.getWest() - 0.5, view.getSouth() - 0.5, view.getEast() + 0.5, view.getNorth() + 0.5];
+  const { selected, opened } = traffic;
+  const request = { box, cursor, selected, opened, search: search.text, home: untouched || wantsHome };
+  const answer = await server.get("api/view", request);
+  const restarted = answer.cursor.run !== cursor?.run;
+  if (restarted || server.lost) useSettings(await server.get("api/settings")); // tiles may have failed meanwhile
+  if (restarted) framedTotal = 0;
+  return { ...answer, searched: request.search };
+}
+
+function take(answer) {
+  if (answer) {
+    [cursor, scope.clock, traffic.stopped] = [answer.cursor, answer.clock, answer.status.feed !== "running"];
+    traffic.take(answer);
+    search.take(answer.found, answer.searched);
+  }
+  show();
+  const total = answer?.status.aircraft;
+  if (answer?.home && (wantsHome || (untouched && (total > 2 * framedTotal || !scope.onScreen.length)))) {
+    const [west, south, east, north] = answer.home;
+    [framedTotal, wantsHome] = [total, false];
+    frame(map, [[south, west], [north, east]], 9);
+  }
+}
+
+for (const name of ["pointerdown", "wheel", "keydown"]) {
+  addEventListener(name, ({ target }) => (untouched &&= $("unlock").contains(target)), { capture: true, passive: true });
+}
+let lastView = "";
 map.on("moveend", () => {
-  const { lat, lng } = map.getCenter();
-  if (framed) history.replaceState(null, "", `#${map.getZoom()}/${lat.toFixed(3)}/${lng.toFixed(3)}`);
-  askNow();
+  writeLink(map, traffic.selected, untouched);
+  const view = map.getBounds().toBBoxString();
+  if (view !== lastView) server.askNow();
+  lastView = view;
 });
-map.on("click", ({ containerPoint, latlng }) => {
-  select(scope.pick(containerPoint));
-  if (traffic.selected && innerWidth > 760) map.panInside(latlng, { paddingBottomRight: [460, 0] }); // clear of its card
-});
-map.on("mousemove", (event) => {
-  const hovered = scope.pick(event.containerPoint);
+map.on("resize", () => (onSelection = traffic.selected && uncoverSelection));
+map.on("click", ({ containerPoint }) => select(scope.pick(containerPoint), uncoverSelection));
+map.on("mousemove", ({ containerPoint }) => {
+  const hovered = scope.pick(containerPoint);
   if (hovered !== traffic.hovered) scope.refresh();
   traffic.hovered = hovered;
   $("map").classList.toggle("pointing", hovered !== null);
 });
-$("alerts").onclick = ({ target }) => {
-  const alert = traffic.alerts.find(({ id }) => id === target.closest(".alert")?.dataset.id);
-  traffic.focusedAlert = alert && alert.id !== traffic.focusedAlert ? alert.id : null;
-  if (traffic.focusedAlert) map.setView([alert.lat, alert.lon], Math.max(map.getZoom(), 9));
-  show();
-};
-$("close").onclick = () => select(null);
-$("search").oninput = search;
-$("search").onkeydown = async ({ key }) => {
-  const found = key === "Enter" && (await search());
-  if (found?.length) choose(found[0]);
-};
-addEventListener("keydown", (event) => {
-  if (event.key === "Escape") select(null);
-  if (event.key === "/" && event.target !== $("search")) {
-    event.preventDefault();
-    $("search").focus();
-  }
+addEventListener("hashchange", () => {
+  const link = readLink();
+  untouched &&= !link;
+  if (link) map.setView(link.centre, link.zoom, { animate: false });
+  select(link ? link.selected : traffic.selected);
 });
-document.addEventListener("visibilitychange", () => askNow());
+addEventListener("keydown", ({ key }) => {
+  if (key !== "Escape") return;
+  if (search.text) search.clear();
+  else select(null);
+});
+document.addEventListener("visibilitychange", () => server.askNow());
 
-showLegend();
-keepAsking();
+const rowOf = (rows, { target }) => rows.find(({ id }) => id === target.closest("button")?.dataset.id);
+$("alerts").onclick = (event) => open(rowOf(traffic.warnings, event));
+$("emergencies").onclick = (event) => rowOf(traffic.emergencies, event) && goTo(rowOf(traffic.emergencies, event));
+$("close").onclick = () => select(null);
+$("conflicts").firstElementChild.onclick = () => select(null); // on a phone the card takes the list's place
+$("home").onclick = $("nothing-here").onclick = goHome;
+$("zoom-in").onclick = () => map.zoomIn();
+$("zoom-out").onclick = () => map.zoomOut();
+$("unlock").onsubmit = (event) => {
+  event.preventDefault();
+  server.useToken($("token").value.trim());
+};
+$("ramp").style.background = `linear-gradient(90deg, ${SHADES})`;
+$("ticks").append(...RAMP.map((_, k) => node("span", rounded(k * RAMP_STEP_FT) + (k === RAMP.length - 1 ? " ft" : ""))));
+
+traffic.selected = linked?.selected ?? null;
+writeLink(map, traffic.selected, untouched);
+setInterval(show, SHOW_MS);
+server.keepAsking(ask, take);

@@ -1,15 +1,10 @@
-// What is drawn for the selected aircraft and for a conflict.
+// What is drawn for the selected aircraft, a conflict, a zone and an emergency.
 
-import { LEVEL_COLOURS, NAUTICAL_MILE_M, SHADES, countdown, miles, shadeOf } from "./format.js";
+import { NAUTICAL_MILE_M, SHADES, TONES, countdown, miles, percent, rounded, shadeOf } from "./format.js";
 import { project } from "./traffic.js";
 
-export const FONT = "Inter, system-ui, sans-serif";
-
-export function haloText(pen, text, x, y, font, colour) {
-  Object.assign(pen, { font, fillStyle: colour, strokeStyle: "rgb(9 15 27 / 75%)", lineWidth: 3 });
-  pen.strokeText(text, x, y);
-  pen.fillText(text, x, y);
-}
+const [TEXT, EARLIER, ZONE] = ["#e6edf9", "#ff9fd6", "#9db4e0"];
+const RING_NM = { collision: 0.33, separation: 2.5 };
 
 function stroke(pen, pixels, strokeStyle, lineWidth, globalAlpha = 1, dashes = []) {
   Object.assign(pen, { strokeStyle, lineWidth, globalAlpha });
@@ -49,47 +44,104 @@ function drawBounds(pen, pixels, { along_m, cross_m }, perMetre, colour) {
   pen.stroke(minutes);
 }
 
-export function drawSelection(pen, camera, { aircraft, forecast, reckoned }) {
-  const toPixel = (point) => [camera.x(point), camera.y(point)];
-  const along = (line) => line.map((point) => [camera.x(point, aircraft), camera.y(point)]);
-  const [colour, here] = [SHADES[shadeOf(aircraft.alt)], toPixel(aircraft)];
-  const path = along(aircraft.line.filter(({ time }) => time >= forecast.time));
+export function drawSelection(pen, camera, labels, { aircraft, forecast, reckoned, alternatives, earlier }) {
+  const colour = aircraft.stale ? TONES.past : SHADES[shadeOf(aircraft.alt)];
+  const pixels = (points) => camera.pixels(points, aircraft);
+  const here = [aircraft.px, aircraft.py];
+  const path = pixels(aircraft.points.filter(({ time }) => time >= forecast.time));
   if (forecast.bound90) drawBounds(pen, path, forecast.bound90, camera.pixelsPerMetre(aircraft), colour);
-  stroke(pen, reckoned.map((point) => [camera.x(point, reckoned[0]), camera.y(point)]), "#e6edf9", 1.2, 0.7, [3, 5]);
-  stroke(pen, [...along(aircraft.line.slice(0, aircraft.next)), here], colour, 1.5, 0.5);
-  stroke(pen, [here, ...along(aircraft.line.slice(aircraft.next))], colour, 2.6);
+  stroke(pen, pixels(reckoned), TEXT, 1.2, 0.6, [3, 5]);
+  stroke(pen, [...pixels(aircraft.points.slice(0, aircraft.next)), here], TEXT, 1.8, 0.75);
+  for (const { points } of earlier) {
+    const flown = pixels(points);
+    stroke(pen, flown, EARLIER, 1.1, 0.75);
+    disc(pen, ...flown[0], 1.8, EARLIER);
+    disc(pen, ...flown.at(-1), 2.6, "#090f1b");
+    pen.stroke();
+  }
+  const style = { colour, size: 11, weight: 600, always: true };
+  const rest = 1 - alternatives.reduce((sum, { probability }) => sum + probability, 0);
+  if (alternatives.length) labels.beside(percent(rest), path.at(-1), { ...style, colour: "#fff" });
+  for (const { points, probability } of alternatives) {
+    const other = pixels(points);
+    stroke(pen, other, colour, 1 + 3 * probability, 0.5 + probability, [7, 4]);
+    disc(pen, ...other.at(-1), 2.4, colour);
+    labels.beside(percent(probability), other.at(-1), { ...style, always: false });
+  }
+  stroke(pen, [here, ...pixels(aircraft.points.slice(aircraft.next))], colour, 2.6);
   disc(pen, ...here, 17, colour, 0.18);
-  pen.textAlign = "left";
   for (let k = 4; k < path.length; k += 4) {
     const [[x, y], [lastX, lastY]] = [path[k], path[k - 4]];
     disc(pen, x, y, 2.6, "#fff");
-    const text = `${(k * forecast.step_s) / 60} min`;
-    if (Math.hypot(x - lastX, y - lastY) > 30) haloText(pen, text, x + 7, y - 5, `9.5px ${FONT}`, "#e6edf9");
+    if (Math.hypot(x - lastX, y - lastY) > 30) labels.beside(`${(k * forecast.step_s) / 60} min`, path[k], { colour: TEXT, gap: 8 });
   }
 }
 
-/** Both paths up to the closest point, and a ring there. Gives the boxes that other labels must keep off. */
-export function drawConflict(pen, camera, traffic, alert, labelled) {
-  const [colour, spot] = [LEVEL_COLOURS[alert.level], project(alert.lat, alert.lon)];
-  const [x, y] = [camera.x(spot), camera.y(spot)];
-  const pair = alert.aircraft.map((id) => traffic.aircraft.get(id)).filter(Boolean);
-  for (const aircraft of pair) {
-    const ahead = aircraft.line.slice(aircraft.next).filter(({ time }) => time < alert.closest_time + 8);
-    const pixels = [aircraft, ...ahead].map((point) => [camera.x(point, aircraft), camera.y(point)]);
-    stroke(pen, pixels, colour, 7, 0.14);
-    stroke(pen, pixels, colour, 2);
+function drawPathUntil(pen, camera, aircraft, until, colour) {
+  const ahead = aircraft.points.slice(aircraft.next).filter(({ time }) => time < until + 8);
+  const pixels = camera.pixels([aircraft, ...ahead]);
+  stroke(pen, pixels, colour, 7, 0.14);
+  stroke(pen, pixels, colour, 2);
+}
+
+/** The paths up to the closest point or the zone. A conflict has a ring there, and a collision risk a cross in it. */
+export function drawWarning(pen, camera, labels, traffic, warning, labelled) {
+  const [{ alert, zone }, tone, concerned] = [warning, traffic.toneOf(warning), traffic.aircraftOf(warning)];
+  const colour = TONES[tone];
+  for (const aircraft of tone === "past" ? [] : concerned) {
+    drawPathUntil(pen, camera, aircraft, alert?.closest_time ?? zone.entry_time, colour);
   }
-  const radius = Math.max(2.5 * NAUTICAL_MILE_M * camera.pixelsPerMetre(spot), 6);
-  disc(pen, x, y, radius, colour, 0.16);
+  if (!alert || warning.passed) return;
+  const [spot, severity] = [project(alert.lat, alert.lon), alert.severity ?? "separation"];
+  const [x, y] = [camera.x(spot), camera.y(spot)];
+  const radius = Math.max(RING_NM[severity] * NAUTICAL_MILE_M * camera.pixelsPerMetre(spot), severity === "collision" ? 9 : 6);
+  disc(pen, x, y, radius, colour, severity === "collision" ? 0.3 : 0.16);
   Object.assign(pen, { strokeStyle: colour, lineWidth: 1.2, globalAlpha: 0.9 });
   pen.stroke();
-  disc(pen, x, y, 2, colour);
-  if (!labelled) return [];
-  const left = alert.closest_time - traffic.time();
-  pen.textAlign = "center";
-  const text = `closest ${miles(alert.horizontal_m)} ${left > 0 ? "in " : ""}${countdown(left)}`;
-  const below = pair.reduce((sum, aircraft) => sum + aircraft.py - y, 0) < 0;
-  const baseline = below ? y + radius + 14 : y - radius - 7;
-  haloText(pen, text, x, baseline, `600 11px ${FONT}`, colour);
-  return [[x - 64, baseline - 11, 128, 14], [x - radius, y - radius, 2 * radius, 2 * radius]];
+  if (severity === "collision") for (const dx of [-4, 4]) stroke(pen, [[x - dx, y - 4], [x + dx, y + 4]], "#fff", 1.8);
+  else disc(pen, x, y, 2, colour);
+  if (!labelled) return;
+  const left = alert.closest_time - traffic.timeOf(warning);
+  const when = tone === "past" ? "" : ` ${left > 0 ? "in " : ""}${countdown(left)}`;
+  const sides = concerned.reduce((sum, aircraft) => sum + aircraft.py - y, 0) < 0 ? "below above right left" : "above below right left";
+  const text = `${severity === "collision" ? "collision risk," : "closest"} ${miles(alert.horizontal_m)}${when}`;
+  labels.beside(text, [x, y], { colour, size: 11, weight: 600, gap: radius + 4, sides, always: warning.id === traffic.opened });
+  labels.keepFree([x - radius, y - radius, 2 * radius, 2 * radius]);
+}
+
+function heightsOf({ floor_ft, ceiling_ft, reference }) {
+  if (floor_ft === null && ceiling_ft === null) return "at any height";
+  const [floor, ceiling] = [rounded(floor_ft), rounded(ceiling_ft)];
+  const span = ceiling_ft === null ? `from ${floor}` : floor_ft === null ? `up to ${ceiling}` : `${floor}–${ceiling}`;
+  return `${span} ft ${{ sea: "above the sea", field: "above the field", standard: "pressure altitude" }[reference]}`;
+}
+
+/** `tone` is that of the zone's most pressing event, if it has one. */
+export function drawZone(pen, camera, labels, zone, tone) {
+  const [colour, outline] = [TONES[tone] ?? ZONE, new Path2D()];
+  const rings = zone.rings.map((ring) => camera.pixels(ring, zone.rings[0][0]));
+  let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
+  for (const ring of rings) {
+    ring.forEach(([x, y], k) => {
+      outline[k ? "lineTo" : "moveTo"](x, y);
+      [left, top, right, bottom] = [Math.min(left, x), Math.min(top, y), Math.max(right, x), Math.max(bottom, y)];
+    });
+  }
+  if (right < 0 || bottom < 0 || left > camera.width || top > camera.height) return;
+  Object.assign(pen, { fillStyle: colour, strokeStyle: colour, lineWidth: 1.2, globalAlpha: tone ? 0.13 : 0.07 });
+  pen.fill(outline, "evenodd");
+  pen.globalAlpha = 0.7;
+  pen.stroke(outline);
+  if (right - left < 24) return;
+  labels.beside(zone.name.slice(0, 40), [(left + right) / 2, top], { colour, size: 10.5, weight: 600, gap: 3, sides: "above below" });
+  if (right - left > 60) labels.beside(heightsOf(zone), [(left + right) / 2, bottom], { colour, gap: 3, sides: "below", alpha: 0.8 });
+}
+
+export function drawEmergency(pen, { px, py, stale }) {
+  const colour = stale ? TONES.past : TONES.alert;
+  for (const radius of [20, 14]) {
+    disc(pen, px, py, radius, colour, 0.12);
+    Object.assign(pen, { strokeStyle: colour, lineWidth: radius === 14 ? 1.8 : 1, globalAlpha: radius === 14 ? 1 : 0.5 });
+    pen.stroke();
+  }
 }

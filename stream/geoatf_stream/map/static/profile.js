@@ -2,7 +2,7 @@
 
 import { feet, rounded } from "./format.js";
 
-const [LEFT, RIGHT, TOP, BOTTOM] = [40, 282, 12, 128];
+const [LEFT, RIGHT, TOP, BOTTOM] = [40, 282, 8, 98];
 
 function element(name, attributes, text = "") {
   const node = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -11,20 +11,21 @@ function element(name, attributes, text = "") {
   return node;
 }
 
-export function drawProfile(svg, { aircraft, forecast, reckoned }, now) {
-  const shown = aircraft.line.filter(({ time }) => time >= forecast.time - 241);
+export function drawProfile(svg, { aircraft, forecast, reckoned, alternatives, earlier }) {
+  const shown = aircraft.points.filter(({ time }) => time >= forecast.time - 241);
   const path = shown.filter(({ time }) => time >= forecast.time);
   const edge = (sign) => path.map(({ time, alt }, k) => ({ time, alt: alt + sign * (forecast.bound90?.alt_m[k - 1] ?? 0) }));
   const bound = [...edge(1), ...edge(-1).reverse()];
   const straight = reckoned.filter(({ alt }) => alt >= Math.min(0, forecast.alt_m)); // until it goes underground
-  const heights = [...shown, ...bound, ...straight].map(({ alt }) => feet(alt));
+  const others = [...alternatives, ...earlier].flatMap(({ points }) => points);
+  const heights = [...shown, ...bound, ...straight, ...others].map(({ alt }) => feet(alt));
   const [least, most] = [Math.min(...heights), Math.max(...heights)];
   const step = [500, 1000, 2000, 5000, 10000].find((each) => most - least <= 4 * each) ?? (most - least) / 4;
   const low = Math.max(Math.floor(least / step - 0.05) * step, least < -step / 5 ? -Infinity : 0);
   const high = Math.ceil(most / step + 0.05) * step;
   const x = (time) => LEFT + ((time - forecast.time + 240) / 480) * (RIGHT - LEFT);
   const y = (ft) => BOTTOM - ((ft - low) / (high - low)) * (BOTTOM - TOP);
-  const line = (name, points) =>
+  const curve = (name, points) =>
     element("polyline", { class: name, points: points.map(({ time, alt }) => `${x(time)},${y(feet(alt))}`).join(" ") });
 
   const parts = [];
@@ -38,10 +39,12 @@ export function drawProfile(svg, { aircraft, forecast, reckoned }, now) {
   });
   svg.replaceChildren(
     ...parts,
-    line("bound", bound),
-    line("reckoned", straight),
-    line("trail", shown.filter(({ time }) => time <= forecast.time)),
-    line("forecast", path),
-    element("circle", { class: "now", r: 3, cx: x(Math.min(now, path.at(-1).time)), cy: y(feet(aircraft.alt)) }),
+    curve("bound", bound),
+    curve("reckoned", straight),
+    ...earlier.map(({ points }) => curve("earlier", points)),
+    ...alternatives.map(({ points }) => curve("alternative", points)),
+    curve("trail", shown.filter(({ time }) => time <= forecast.time)),
+    curve("forecast", path),
+    element("circle", { class: "now", r: 3, cx: x(Math.min(aircraft.now, path.at(-1).time)), cy: y(feet(aircraft.alt)) }),
   );
 }
