@@ -22,7 +22,7 @@ from geoatf_stream.tasks import until_first
 log = structlog.get_logger()
 Message = TypeVar("Message")
 
-_BACKLOG = 5000  # the server starts this many records before the end of each partition, and never lags by more
+_BACKLOG = 100_000  # the server starts this many records before a topic's end, and never lags by more
 _HEARTBEAT_BACKLOG = 20  # enough to hold one with the zones
 _RECENT_S = 300  # what was published longer than this before the server started is not used
 _ROUND_RECORDS = 2000  # after this many, requests get a turn
@@ -36,7 +36,6 @@ class _Follower:
         self._sky, self._kafka, self._role, self._take = sky, kafka, role, take
         self._backlog = _HEARTBEAT_BACKLOG if role == "heartbeat" else _BACKLOG
         self._positions: dict[TopicPartition, int] = {}
-        self._ends: outage.Ends = {}
 
     async def run(self) -> None:
         last_cause = None
@@ -45,7 +44,7 @@ class _Follower:
                 await ensure_topics(self._kafka, self._role)
                 async with clients.reader(self._kafka, self._kafka.topic(self._role), "earliest") as consumer:
                     last_cause, partitions = None, list(consumer.assignment())
-                    watching = outage.watch(consumer, partitions.copy, self._note_ends)
+                    watching = outage.watch(consumer, partitions.copy, self._note_answer)
                     await until_first(self._read(consumer), watching)
             except (KafkaError, GeoATFError) as error:
                 if str(error) != last_cause:
@@ -53,17 +52,17 @@ class _Follower:
                 last_cause = str(error)
                 await asyncio.sleep(_RETRY_S)
 
-    def _note_ends(self, ends: outage.Ends | None) -> None:
+    def _note_answer(self, ends: outage.Ends | None) -> None:
         if ends is not None:
-            self._ends, self._sky.answered_at[self._role] = ends, time.time()
+            self._sky.answered_at[self._role] = time.time()
 
     async def _read(self, consumer: AIOKafkaConsumer) -> None:
-        self._ends = old_ends = await consumer.end_offsets(list(consumer.assignment()))
+        old_ends = await consumer.end_offsets(list(consumer.assignment()))
         for tp, position in self._positions.items():
             if position <= old_ends.get(tp, -1):  # or else the topic was made anew
                 consumer.seek(tp, position)
         while True:
-            await self._skip_ahead(consumer)
+            await self._skip_ahead(consumer, old_ends)
             batches = await consumer.getmany(timeout_ms=1000, max_records=_ROUND_RECORDS)
             now = time.time()
             for tp, records in batches.items():
@@ -71,11 +70,12 @@ class _Follower:
                 self._positions[tp], self._sky.answered_at[self._role] = records[-1].offset + 1, now
             await asyncio.sleep(_ROUND_S if sum(map(len, batches.values())) < _ROUND_RECORDS else 0)
 
-    async def _skip_ahead(self, consumer: AIOKafkaConsumer) -> None:
-        for tp, end in self._ends.items():
-            if (missed := end - self._backlog - await consumer.position(tp)) <= 0:
+    async def _skip_ahead(self, consumer: AIOKafkaConsumer, old_ends: outage.Ends) -> None:
+        for tp, end in old_ends.items():
+            first = (consumer.highwater(tp) or end) - self._backlog // len(old_ends)
+            if (missed := first - await consumer.position(tp)) <= 0:
                 continue
-            consumer.seek(tp, end - self._backlog)
+            consumer.seek(tp, first)
             if tp in self._positions and self._role != "heartbeat":
                 self._sky.dropped["skipped"] += missed
                 self._sky.events.break_off()

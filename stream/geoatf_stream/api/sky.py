@@ -85,8 +85,7 @@ class Sky:
         if not (encoded := self._encode(message)):
             return
         place = message.lat, message.lon
-        last = held.pop(message.id) if message.id in held else None
-        places = [*(last.places if last else ()), place]
+        places = [*held.pop(message.id).places, place] if message.id in held else [place]
         if len(places) > _MOST_PLACES:
             del places[1:-1:2]
         if message.state != "end":

@@ -77,7 +77,9 @@ def is_status(kind, _):
 
 
 def names(seen):
-    return [(kind, data.get("icao24") or data.get("state") or data["reason"]) for kind, _, data in seen if kind != "status"]
+    return [
+        (kind, data.get("icao24") or data.get("state") or data["reason"]) for kind, _, data in seen if kind != "status"
+    ]
 
 
 def validate(document, schema, instance):
@@ -92,7 +94,9 @@ def test_the_openapi_document_is_valid_and_describes_every_path_and_answer_of_th
     examples = {"format": "geojson", "bbox": "-31,44,-29,46", "icao24": "00F001,~1"}
     for template in served - {"/v1/events"}:
         operation, path = document["paths"][template]["get"], template.replace("{icao24}", "00f001")
-        queries = [f"?{each['name']}={examples[each['name']]}" for each in operation["parameters"] if each["in"] == "query"]
+        queries = [
+            f"?{each['name']}={examples[each['name']]}" for each in operation["parameters"] if each["in"] == "query"
+        ]
         paths = [path, *(path + query for query in queries), path + "?typo=1", template.replace("{icao24}", "abcdef")]
         found = answers(*paths, token="t", headers={"Authorization": "Bearer t"})
         found += answers(path, token="t") + answers(path, headers={"Host": "example.org"})
@@ -227,12 +231,12 @@ def test_the_server_follows_its_topics_whatever_else_is_on_them_and_tells_stream
 ):
     kafka = request.getfixturevalue(broker_name)
     monkeypatch.setenv("GEOATF_API_TOKEN", "sesame")
-    monkeypatch.setattr(follow, "_BACKLOG", 20)
+    monkeypatch.setattr(follow, "_BACKLOG", 100)
     monkeypatch.setattr(follow, "_ROUND_RECORDS", 2)
     token = {"Authorization": "Bearer sesame"}
 
     async def scenario():
-        async with asyncio.timeout(120), serve_map(kafka, port=0) as url, aiohttp.ClientSession(url) as http:
+        async with asyncio.timeout(30), serve_map(kafka, port=0) as url, aiohttp.ClientSession(url) as http:
             assert url.startswith("http://127.0.0.1:") and (await http.get("/v1/events")).status == 401
             stream = await http.get("/v1/events", headers=token)
             await read_until(stream, lambda _, data: data.get("checking") == "nobody")

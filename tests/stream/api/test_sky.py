@@ -57,7 +57,11 @@ def test_a_recording_that_starts_again_is_shown_once_the_old_flight_has_fallen_s
 
 def test_a_duplicate_is_no_sign_of_life_and_a_late_or_impossible_forecast_is_not_used():
     sky = sky_at(30, played(EAST, 31))
-    for forecast in (changed(EAST.forecast(30), callsign="AGAIN"), EAST.forecast(15), changed(WEST.forecast(0), lat=91)):
+    for forecast in (
+        changed(EAST.forecast(30), callsign="AGAIN"),
+        EAST.forecast(15),
+        changed(WEST.forecast(0), lat=91),
+    ):
         sky.add(forecast, T0 + 60)
     (aircraft,) = sky.aircraft.values()
     assert (aircraft.callsign, len(aircraft.trail), aircraft.is_stale(T0 + 60)) == ("AGAIN", 3, True)

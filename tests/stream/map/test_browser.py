@@ -46,7 +46,9 @@ def test_an_aircraft_shows_its_alternatives_bounds_category_and_how_earlier_fore
     expect(page.locator("#callsign")).to_have_text("OTHER3")
     expect(page.locator("#identity")).to_have_text("00f003 · Helicopter")
     expect(page.locator("#detail dd")).to_contain_text(["25,", "0 ft/min", "3,000 ft", "450 kt", "000°", "4512"])
-    expect(page.locator("#ways td:first-child")).to_have_text(["Straight on (forecast)", "Right to 090°", "Left to 315°"])
+    expect(page.locator("#ways td:first-child")).to_have_text(
+        ["Straight on (forecast)", "Right to 090°", "Left to 315°"]
+    )
     expect(page.locator("#ways td:last-child")).to_have_text(["60%", "30%", "10%"])
     assert [wait_for_label(page, share) for share in ("60", "30%", "10%")] == ["60%", "30%", "10%"]
     expect(page.locator("#earlier tbody tr:last-child td")).to_contain_text(["ago", "1.0 NM", "+100 ft", "0.0"])
@@ -139,7 +141,10 @@ def test_on_a_phone_the_list_shows_and_no_card_covers_what_was_picked(page, thre
     page.goto(stage.url + view)
     expect(page.locator(".alert")).to_be_in_viewport(ratio=1)
     x, y = pixel(page, "00f001")
-    inside(page, f"void map.panBy([{x - 150}, {y - (height - 120 if width < height else height - 30)}], {{animate: false}})")
+    inside(
+        page,
+        f"void map.panBy([{x - 150}, {y - (height - 120 if width < height else height - 30)}], {{animate: false}})",
+    )
     page.wait_for_timeout(100)
     page.mouse.click(x := pixel(page, "00f001")[0], y := pixel(page, "00f001")[1])
     expect(page.locator("#callsign")).to_have_text("EAST1")

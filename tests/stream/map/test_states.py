@@ -50,7 +50,7 @@ def test_on_apache_kafka_each_state_is_named_within_five_seconds(page, thread, s
         return [replace(flight, kt=10).forecast(15 * k) for flight in (EAST, replace(WEST, north_nm=9), BYSTANDER)]
 
     playing = start("forecasts", forecasts)
-    expect(status).to_have_text(re.compile(r"Not live \d+×"))
+    expect(status).to_have_text(re.compile(r"Not live \d+\xd7"))
     expect(checking).to_contain_text("Nobody is checking")
     beating = start("heartbeat", lambda _: [heartbeat(valid_s=2)])
     expect(checking).to_have_text(ALL_CLEAR, **SOON)
