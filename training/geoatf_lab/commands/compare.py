@@ -8,11 +8,12 @@ import typer
 
 from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
-from geoatf_lab.commands.options import Files, Seed
+from geoatf_lab.commands.options import Files, Input, Seed
 
 
 def compare(
     files: Files,
+    source: Input,
     output: Annotated[
         Path, typer.Option("--output", "-o", file_okay=False, help="The study's folder. A stopped run goes on from it.")
     ] = Path("runs/comparison"),
@@ -79,6 +80,6 @@ def compare(
     )
     chosen = runner.choose_device(device)
     with loop.console.status("Building the windows"):
-        study = Study(recordings.load_all(files, test_from, val_from), protocol, output, chosen)
+        study = Study(recordings.load_all(files, test_from, val_from, source), protocol, output, chosen)
     results = study.run([systems.GEOATF, *(system or systems.SYSTEMS)])
     loop.console.print(f"Wrote {report.write(results, output)}")

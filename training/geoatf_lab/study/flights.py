@@ -30,7 +30,7 @@ from geoatf_lab.data.recordings import Part, Recording
 UNSEEN_M = 100_000.0
 # The paper's 766, 94 and 85 flights
 _TEST_SHARE, _VALIDATION_SHARE = 85 / 945, 94 / 860
-_LONGEST_SAMPLE_GAP_S = 46.0  # a step of 15 s, and then the longest gap that the truth is interpolated over
+_LONGEST_SAMPLE_GAP_S = STEP_S + truth.LONGEST_GAP_S  # that gap may begin just as a sample falls due
 _SHARE_REPORTS, _REPORTS_WORTH_PROCESSES = 50_000, 500_000
 _FASTEST_MPS, _STEEPEST_MPS = 450.0, 60.0
 _LEVEL_MPS, _CRUISE_SHARE = 2.0, 0.85
