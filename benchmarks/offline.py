@@ -4,7 +4,6 @@ import itertools
 from unittest import mock
 
 import numpy as np
-import torch
 from pyModeS import PipeDecoder
 
 import geoatf
@@ -14,8 +13,8 @@ from benchmarks.table import cpu_s, row
 from geoatf.ingest import lines
 from geoatf.ingest.order import join
 from geoatf.models import folder
+from geoatf.models.loading import open_model
 from geoatf.models.preparer import Preparer
-from geoatf.models.runner import Runner
 from geoatf_stream.cli.main import build
 from tests.support.recordings import hexes
 
@@ -69,7 +68,7 @@ def models(recording, scratch):
 
     network, plain_model = folder.load("geoatf")[0], plain.plain_model()
     inputs = Preparer(network).prepare(trails[:2048]).inputs
-    runner, count = Runner(network, inputs, torch.device("cpu")), len(inputs[0])
+    runner, count = open_model("geoatf", "cpu").run, len(inputs[0])
     # In turns, so that a busy neighbour slows both.
     rates = count / np.median([(cpu_s(runner, inputs), cpu_s(plain_model, *inputs)) for _ in range(9)], 0)
     row("The paper's network, windows per CPU-second", rates[0], "plain eager", rates[1])

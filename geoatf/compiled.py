@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast, overload
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -56,3 +57,12 @@ def kernel(function: Any = None, /, **options: object) -> Any:
     dispatcher = cast(Any, njit)(function, **options)
     dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return dispatcher
+
+
+def helper(function: Function) -> Function:
+    """For a function that only kernels call, and that makes no array.
+
+    It compiles sooner than a kernel, since Python cannot call its compiled form, and counts no references.
+    """
+    register_jitable(_nrt=False, error_model="numpy")(function)
+    return function

@@ -1,25 +1,17 @@
 """The one object that turns reports into forecasts."""
 
+import math
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
-
+from geoatf.errors import GeoATFError
 from geoatf.forecasts import Forecasts
-from geoatf.memory.layout import MAX_AGE_S
 from geoatf.messages import Samples
-from geoatf.models.reckoning import DEAD_RECKONING as DEAD_RECKONING
-from geoatf.models.reckoning import DeadReckoning
+from geoatf.models.names import DEAD_RECKONING as DEAD_RECKONING
+from geoatf.models.names import DEFAULT_MODEL as DEFAULT_MODEL
 from geoatf.reports import Reports
-from geoatf.tracking.tracker import Tracker
-from geoatf.tracking.trails import Column, Trails
-from geoatf.units import STEPS
+from geoatf.tracking.trails import Trails
 
-if TYPE_CHECKING:
-    from geoatf.models.predictor import Predictor
-
-DEFAULT_MODEL = "geoatf-flow"
 MAX_AIRCRAFT = 100_000
 
 
@@ -27,7 +19,7 @@ class Forecaster:
     """Takes batches of reports in arrival order and returns the forecasts that they make due.
 
     Use one from a single thread. `model` is a model's name or folder; `device` is `auto`, `cpu` or `cuda`;
-    `memory_s` is how far back flow memory looks.
+    `memory_s` is how far back flow memory looks; `memory` is a file that it starts from and `save_memory` writes.
     """
 
     def __init__(
@@ -36,22 +28,21 @@ class Forecaster:
         *,
         device: str = "auto",
         max_aircraft: int = MAX_AIRCRAFT,
-        memory_s: float = MAX_AGE_S,
+        memory_s: float = math.inf,
+        memory: str | Path | None = None,
     ) -> None:
+        # numba is slow to import, and `geoatf --help` has no need of it.
+        from geoatf.models.loading import open_model
+        from geoatf.models.predictor import Predictor
+        from geoatf.tracking.tracker import Tracker
+
         self.dropped: Counter[str] = Counter()
         self._tracker = Tracker(self.dropped, max_aircraft)
         self._reports = self._samples = 0
-        self._predictor: Predictor | DeadReckoning = DeadReckoning()
-        if model != DEAD_RECKONING or device not in ("auto", "cpu"):
-            from geoatf.models import (
-                folder,
-                predictor,
-                runner,  # torch takes seconds to import
-            )
-
-            chosen = runner.choose_device(device)
-            if model != DEAD_RECKONING:
-                self._predictor = predictor.Predictor(*folder.load(model), chosen, memory_s)
+        self._predictor = Predictor(open_model(model, device), memory_s, self.dropped)
+        self._memory_file = None if memory is None else Path(memory)
+        if self._memory_file:
+            self._load_memory(self._memory_file)
 
     @property
     def aircraft(self) -> int:
@@ -83,29 +74,32 @@ class Forecaster:
 
     def predict(self, trails: Trails) -> Forecasts:
         """The second half of `update`: one forecast for each trail that is `ready`."""
-        ready = trails["ready"]
-        count = int(np.count_nonzero(ready))
-        forecasts = Forecasts(
-            address=trails["address"][ready],
-            callsign=trails["callsign"][ready],
-            time_s=trails["time_ms"][ready] / 1000,
-            anchor=np.empty((count, 3)),
-            velocity=np.empty((count, 3)),
-            path=np.empty((count, STEPS, 3)),
-            bound90=np.empty((count, STEPS, 3)),
-            selected_alt_m=trails["samples"][ready, -1, Column.SELECTED_ALT_M],
-            model=[],
-        )
-        # In pieces, which bounds the memory that a large batch needs and keeps its arrays in cache
-        for first in range(0, len(trails), self._predictor.batch):
-            windows, path, bound90_m, models = self._predictor(trails[first : first + self._predictor.batch])
-            rows = slice(len(forecasts.model), len(forecasts.model) + len(models))
-            east_mps, north_mps, up_mps = windows.velocity_mps.T
-            forecasts.velocity[rows].T[:] = np.hypot(east_mps, north_mps), np.rad2deg(windows.course_rad) % 360, up_mps
-            forecasts.anchor[rows], forecasts.path[rows] = windows.anchor, path
-            forecasts.bound90[rows] = np.nan if bound90_m is None else bound90_m
-            forecasts.model.extend(models)
-        return forecasts
+        return self._predictor(trails)
+
+    def calibration(self) -> bytes:
+        """How the bounds have been rescaled so far, as a record for `adsb.tracks`."""
+        return self._predictor.calibration.to_record()
+
+    def restore_calibration(self, record: bytes | None) -> bool:
+        """Takes up what `calibration` gave, if it is of this model. False for any other kind of record."""
+        return self._predictor.calibration.restore(record)
+
+    def _load_memory(self, path: Path) -> None:
+        from geoatf.memory import file
+
+        if self._predictor.memory is None:
+            raise GeoATFError(f"this model has no flow memory to keep in {path}; {DEFAULT_MODEL} has")
+        if path.exists():
+            self.restore_calibration(file.load(path, self._predictor.memory))
+        elif not path.parent.is_dir():  # better now than when there is something to lose
+            raise GeoATFError(f"cannot keep memory in {path}: there is no folder {path.parent}")
+
+    def save_memory(self) -> None:
+        """Writes flow memory and the calibration to the file given as `memory`, if any."""
+        if self._memory_file and self._predictor.memory:
+            from geoatf.memory import file
+
+            file.save(self._memory_file, self._predictor.memory, self.calibration())
 
     def explain(self) -> str:
         """Why the reports so far gave no forecast."""

@@ -1,19 +1,30 @@
 """A batch of forecasts in columns, as a `Forecaster` gives it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from math import isnan
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from geoatf.messages import Bounds, Forecast, Path
-from geoatf.reports import address_text
-from geoatf.units import STEP_S, Floats, Ints
+from geoatf.messages import Forecast
+from geoatf.tracking.trails import Trails
+from geoatf.units import ALTERNATIVES, STEPS, Floats, Ints, Mask
 
-_ENCODER = msgspec.json.Encoder()
-_POINT_SCALE = np.array([1e6, 1e6, 10])  # a decimetre on each axis
+_DECODER = msgspec.json.Decoder(Forecast)
+# The columns that are a trail's own fields
+_OF_TRAILS = (
+    "address",
+    "callsign",
+    "selected_alt_m",
+    "squawk",
+    "category",
+    "qnh_hpa",
+    "gnss_alt_m",
+    "alt_from_gnss",
+    "source",
+)
 
 
 @dataclass(frozen=True)
@@ -27,45 +38,44 @@ class Forecasts:
     velocity: Floats  # [n, (speed_mps, track_deg, vertical_rate_mps)]
     path: Floats  # [n, 16, (lat, lon, alt_m)]
     bound90: Floats  # [n, 16, (along_m, cross_m, alt_m)], NaN where the model has none
-    selected_alt_m: Floats  # NaN where none is reported
-    model: list[tuple[str, str]]  # each forecast's model and model_id
+    selected_alt_m: Floats  # NaN where none is reported, as are the next two
+    qnh_hpa: Floats
+    gnss_alt_m: Floats
+    alternatives: Floats  # [n, 4, 16, (lat, lon, alt_m)], most likely first
+    probabilities: Floats  # [n, 4]; 0 where there is no such alternative
+    squawk: NDArray[np.bytes_]  # empty where none is reported, as is the next
+    category: NDArray[np.bytes_]
+    alt_from_gnss: Mask
+    source: Ints  # of the position: a `reports.Source`
+    model: list[tuple[str, str]] = field(default_factory=list)  # each forecast's model and model_id
+
+    @classmethod
+    def for_trails(cls, trails: Trails) -> Self:
+        """A row for each trail that is ready, for a model to fill in."""
+        ready = np.flatnonzero(trails["ready"])
+        return cls(
+            **{name: trails[name][ready] for name in _OF_TRAILS},
+            time_s=trails["time_ms"][ready] / 1000,
+            anchor=np.empty((len(ready), 3)),
+            velocity=np.empty((len(ready), 3)),
+            path=np.empty((len(ready), STEPS, 3)),
+            bound90=np.full((len(ready), STEPS, 3), np.nan),
+            alternatives=np.zeros((len(ready), ALTERNATIVES, STEPS, 3)),
+            probabilities=np.zeros((len(ready), ALTERNATIVES)),
+        )
 
     def __len__(self) -> int:
         return len(self.address)
 
+    def __getitem__(self, rows: Ints | Mask | slice) -> Self:
+        columns: dict[str, Any] = {each.name: getattr(self, each.name)[rows] for each in fields(self)[:-1]}
+        return replace(self, **columns, model=[self.model[row] for row in np.arange(len(self))[rows].tolist()])
+
     def __iter__(self) -> Iterator[Forecast]:
-        rows = zip(
-            self.address.tolist(),
-            self.callsign.tolist(),
-            self.model,
-            self.time_s.tolist(),
-            (np.rint(self.anchor * _POINT_SCALE) / _POINT_SCALE).tolist(),
-            np.c_[self.velocity, self.selected_alt_m].round(2).tolist(),
-            (np.rint(self.path * _POINT_SCALE) / _POINT_SCALE).transpose(0, 2, 1),
-            (np.ceil(self.bound90 * 10) / 10).transpose(0, 2, 1),
-            np.isfinite(self.bound90[:, 0, 0]).tolist(),
-            strict=True,
-        )
-        for address, callsign, (model, model_id), time_s, (lat, lon, alt_m), said, path, bounds, bounded in rows:
-            yield Forecast(
-                v=1,
-                icao24=address_text(address),
-                callsign=callsign.decode(errors="replace").strip() or None,
-                model=model,
-                model_id=model_id,
-                time=time_s,
-                lat=lat,
-                lon=lon,
-                alt_m=alt_m,
-                speed_mps=said[0],
-                track_deg=said[1] % 360,
-                vertical_rate_mps=said[2],
-                step_s=STEP_S,
-                path=Path(*path.tolist()),
-                bound90=Bounds(*bounds.tolist()) if bounded else None,
-                selected_alt_m=None if isnan(said[3]) else said[3],
-            )
+        return map(_DECODER.decode, self.to_json())
 
     def to_json(self) -> list[bytes]:
         """One JSON message for each forecast."""
-        return list(map(_ENCODER.encode, self))
+        from geoatf.forecast_json import encode  # numba is slow to import
+
+        return encode(self)

@@ -20,13 +20,18 @@ def _cells(lat: Floats, lon: Floats) -> tuple[Ints, Ints]:
 
 
 @cache
-def _lowest_fields_m() -> NDArray[np.int16]:
+def airfields() -> Floats:
+    """[n, (lat, lon, elevation_m)]"""
     with files("airportsdata").joinpath("airports.csv").open(encoding="utf-8") as table:
         header = [name.strip('"') for name in next(table).strip().split(",")]
         columns = [header.index(name) for name in ("lat", "lon", "elevation")]
-        lat, lon, elevation_ft = np.loadtxt(table, delimiter=",", quotechar='"', comments=None, usecols=columns).T
-    rows, columns_east = _cells(lat, lon)
-    elevation_m = np.floor(elevation_ft * FOOT_M).astype(np.int16)
+        return np.loadtxt(table, delimiter=",", quotechar='"', comments=None, usecols=columns) * [1, 1, FOOT_M]
+
+
+@cache
+def _lowest_fields_m() -> NDArray[np.int16]:
+    rows, columns_east = _cells(*airfields().T[:2])
+    elevation_m = np.floor(airfields()[:, 2]).astype(np.int16)
     grid = np.full((_ROWS, _COLUMNS), _NO_FIELD, np.int16)
     for north in (-1, 0, 1):
         for east in (-2, -1, 0, 1, 2):  # cells are about half as wide as they are tall where most airports lie

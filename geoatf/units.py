@@ -12,6 +12,7 @@ FOOT_PER_MINUTE_MPS = FOOT_M / 60
 
 STEP_S = 15
 STEPS = 16  # both the points of a history and those of a forecast
+ALTERNATIVES = 4  # the most paths that a forecast has beside its best guess
 AHEAD_S = STEP_S * np.arange(1.0, STEPS + 1)
 
 Floats = NDArray[np.floating[Any]]

@@ -1,65 +1,74 @@
 """Flow memory as the rest of the library sees it."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
-from geoatf.memory import layout, search, store
-from geoatf.messages import Samples
+from geoatf.geodesy import RADIUS_M
+from geoatf.memory import search, store
+from geoatf.memory.layout import PASS, PASSES
+from geoatf.messages import SAMPLE, Samples
+from geoatf.rows import as_rows
 from geoatf.tracking.windows import Windows
-from geoatf.units import Floats, Mask
+from geoatf.units import Mask
 
-# 20,000 aircraft for six hours, with room for the part-filled block at the end of each track: 0.82 GB in all.
-BLOCKS = 1_900_000
+BLOCKS = 1_200_000  # 19 million samples: three months of 36 aircraft in the air at a time, with no thinning
 PLACES = 1 << 20
-_JUMP_MS = 30 * 60_000
-_JUMP_SAMPLES = 16
+_BLOCKS_AT_A_TIME = 1 << 14
 
-
-def _airlines(samples: Samples) -> NDArray[np.uint32]:
-    """A callsign's first three letters as a number, or 0."""
-    return np.asarray(samples["callsign"], "S3").astype("S4").view(np.uint32)
+Passes = NDArray[np.void]  # [n, PASSES] of `PASS`, most alike first
 
 
 class FlowMemory:
     """Keeps the latest passes through each place. A search sees only what happened before its own time."""
 
-    def __init__(self, max_age_s: float = layout.MAX_AGE_S, blocks: int = BLOCKS, places: int = PLACES) -> None:
-        self._size = blocks, places
-        self._store = store.allocate(blocks, places)
-        self._recent_ms = np.empty(0, np.int64)
-        self._clock_ms = 0
+    def __init__(self, max_age_s: float = math.inf, blocks: int = BLOCKS, places: int = PLACES) -> None:
+        self._store, self._scratch = store.allocate(blocks, places), search.new_scratch()
         self.max_age_s = max_age_s
 
     @property
     def size_bytes(self) -> int:
         """The most that it will ever hold."""
-        return sum(array.nbytes for array in self._store)
-
-    @property
-    def capacity_samples(self) -> int:
-        return len(self._store.points)
+        tables = self._store.tails, self._store.places, self._store.flights
+        return sum(array.nbytes for arrays in (self._store[:2], *tables) for array in arrays)
 
     def remember(self, samples: Samples) -> None:
-        sound = (np.abs(samples["lat"]) <= 90) & (np.abs(samples["lon"]) <= 180) & np.isfinite(samples["alt_m"])
-        samples = samples.compress(sound)
-        store.add_all(self._store, samples, _airlines(samples))
+        everyone = np.ones(len(samples), np.bool_)
+        self._add_and_search(samples, everyone, ~everyone, np.empty(0, search.SEEKER))
 
-    def observe(self, samples: Samples, ready: Mask, windows: Windows) -> Floats:
-        """Remember the samples, and give the passes `[n, PASSES, ROWS, 3]` for the windows of those that are ready."""
-        self._follow_clock(samples)
-        east_mps, north_mps, up_mps = windows.velocity_mps.T
-        height_m = np.maximum(windows.anchor[:, 2] - windows.field_alt_m, 0)
-        motions = np.stack([np.hypot(east_mps, north_mps), windows.course_rad, up_mps, height_m], -1)
-        passes = np.zeros((len(motions), layout.PASSES, layout.ROWS, 3), np.float32)
-        ready = np.ascontiguousarray(ready)
-        search.add_and_search(self._store, samples, _airlines(samples), ready, motions, float(self.max_age_s), passes)
+    def observe(self, samples: Samples, sound: Mask, ready: Mask, windows: Windows) -> Passes:
+        """Remembers the samples that are sound, and finds the passes for the windows of those that are ready."""
+        seekers = np.empty(len(windows.anchor), search.SEEKER)
+        seekers["speed_mps"], seekers["course_rad"] = windows.speed_mps, windows.course_rad
+        seekers["climb_mps"], seekers["height_m"] = windows.velocity_mps[:, 2], windows.height_m
+        return self._add_and_search(samples, sound.copy(), ready.copy(), seekers)
+
+    def _add_and_search(self, samples: Samples, sound: Mask, ready: Mask, seekers: NDArray[np.void]) -> Passes:
+        passes, callsigns = np.zeros((len(seekers), PASSES), PASS), samples["callsign"].copy().view("<i8")
+        rows = np.require(samples, SAMPLE, ["C", "W"])  # numba would compile again for another layout
+        search.add_and_search(
+            self._store, rows, callsigns, sound, ready, seekers, float(self.max_age_s), self._scratch, passes
+        )
         return passes
 
-    def _follow_clock(self, samples: Samples) -> None:
-        """After a lasting jump back in time, the latest passes would lie in the future and keep new ones out."""
-        self._recent_ms = np.concatenate([self._recent_ms, samples["time_ms"]])[-_JUMP_SAMPLES:]
-        if len(self._recent_ms) < _JUMP_SAMPLES:
-            return
-        if self._recent_ms.max() < self._clock_ms - _JUMP_MS:
-            self._store, self._clock_ms = store.allocate(*self._size), 0
-        self._clock_ms = max(self._clock_ms, int(self._recent_ms.min()))
+    def contents(self) -> Iterator[Samples]:
+        """All that it holds, in the order in which it came. `remember` takes it back."""
+        blocks, points = self._store.blocks, self._store.points.reshape(-1, store.BLOCK)
+        used = np.flatnonzero(blocks["serial"])
+        used = used[blocks["serial"][used].argsort()]
+        for first in range(0, len(used), _BLOCKS_AT_A_TIME):
+            numbers = used[first : first + _BLOCKS_AT_A_TIME]
+            block, point = blocks[numbers], points[numbers]
+            samples = np.zeros(point.shape, SAMPLE)
+            samples["time_ms"] = block["first_ms"][:, None] + store.TICK_MS * point["ticks"].astype(np.int64)
+            before = blocks[block["before"]]
+            before_ms = np.where(before["after"] == numbers, before["last_ms"], block["first_ms"])
+            samples["since_ms"] = np.diff(samples["time_ms"], prepend=before_ms[:, None])
+            x, y, z = (point[axis].astype(np.float64) / RADIUS_M for axis in "xyz")
+            samples["lat"], samples["lon"] = np.rad2deg(np.arctan2(z, np.hypot(x, y))), np.rad2deg(np.arctan2(y, x))
+            samples["alt_m"] = point["alt_m"]
+            samples["speed_mps"] = np.where(point["speed_dmps"] >= 0, point["speed_dmps"] / 10, np.nan)
+            samples["address"], samples["callsign"] = block["address"][:, None], block["callsign"].view("S8")[:, None]
+            yield Samples(as_rows(samples[np.arange(store.BLOCK) < block["count"][:, None]]))

@@ -1,19 +1,25 @@
-"""How the passes that memory finds are laid out for the network."""
+"""A pass: what an earlier aircraft did from the place where this one is now."""
+
+import numpy as np
 
 from geoatf.units import STEPS
 
-MAX_AGE_S = 24 * 3600.0
-NEAR_PASSES = 12  # found from the anchor
-AHEAD_PASSES = 4  # found from where dead reckoning puts the aircraft after AHEAD_STEPS
-PASSES = NEAR_PASSES + AHEAD_PASSES
-AHEAD_STEPS = 8
-
-# A pass is rows of (right_m, ahead_m, up_m) from the anchor, on this aircraft's schedule: where the earlier one
-# was 180, 75 and 30 s before it drew level, level, and at each of the 16 steps after. Three rows of facts follow.
+PASSES = 12
 PAST_STEPS = (-12, -5, -2)
-LEVEL = len(PAST_STEPS)
-POINTS = LEVEL + 1 + STEPS
-VELOCITY = POINTS  # its velocity when it drew level, in m/s on the same axes
-TIMING = POINTS + 1  # (age in s, 0 for an empty slot; steps of it that are known; its speed over ours)
-KINSHIP = POINTS + 2  # (same aircraft, same airline, its track ended within the 16 steps)
-ROWS = POINTS + 3
+
+# Points are (right_m, ahead_m, up_m) from this aircraft's anchor. Step 0 is when the earlier one came abeam of the
+# anchor, and its steps are stretched so that it starts at this aircraft's speed.
+PASS = np.dtype(
+    [
+        ("points_m", "f4", (len(PAST_STEPS) + 1 + STEPS, 3)),  # at PAST_STEPS, at step 0, and at steps 1 to 16
+        ("velocity_mps", "f4", 3),  # at step 0
+        ("age_s", "f4"),  # 0 where there is no pass
+        ("known_steps", "f4"),  # after these it is taken to run straight and level
+        ("pace", "f4"),  # its speed over this aircraft's
+        ("same_aircraft", "?"),
+        ("same_airline", "?"),
+        ("same_callsign", "?"),
+        ("ended", "?"),  # its track ended within the 16 steps, rather than being still under way
+    ]
+)
+ABEAM = len(PAST_STEPS)  # step 0's row of `points_m`

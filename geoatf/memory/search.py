@@ -1,223 +1,344 @@
-"""Finds the earlier passes most like an aircraft's own, and lays them out in its axes."""
+"""Finds the earlier passes most like an aircraft's own, in three steps.
+
+1. Shortlist: read what is filed in the places around the anchor, and judge each track by that one point.
+2. Match: follow each shortlisted track to where it came abeam of the anchor, and judge it there.
+3. Lay out: resample the best tracks in the aircraft's own axes.
+
+Both judgements are an unlikeness: a sum of squared differences, each in the unit that matters, and a term for age.
+"""
 
 from math import atan, cos, floor, log, pi, radians, sin, sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from geoatf.compiled import kernel
-from geoatf.memory import layout
-from geoatf.memory.store import BLOCK, CELL_M, NONE, SECTORS, Store, add, following, place_of, preceding, time_ms, xyz_m
+from geoatf.chart import xyz_m
+from geoatf.compiled import helper, kernel
+from geoatf.memory.layout import ABEAM, PASSES, PAST_STEPS
+from geoatf.memory.places import CELLS_M, SECTORS, band_of, cell_of, flight_key, place_key
+from geoatf.memory.store import BLOCK, HALF_TURN, NONE, Store, add, following, preceding, time_ms
+from geoatf.memory.table import find
 from geoatf.units import STEP_S, STEPS
 
+_SHORTLIST = 20
 _OWN_PAST_S = 120.0  # an aircraft's own track counts as a pass only after this: a holding pattern, a circuit
 _SAME_PASS_S = 120.0
-_MAX_WALK = 24  # samples from where a track was filed to where it draws level
-_MAX_CHAIN = 64
-_SEEN = 128
+_MOST_LEGS_WALKED = 24
+_MOST_FIXES = 64
 _SLOWEST_MPS = 15.0
 _ENDED_S = 60.0
+_AIRLINE_BYTES = 0xFFFFFF  # a callsign's first three letters
 
-# The differences that each count as one unit of unlikeness. Height matters less the higher an aircraft is.
-_SIDE_M = 2_000.0
+# The differences that each count as one unit of unlikeness
+_SIDE_CELLS = 1 / 6
 _COURSE_RAD = 0.15
-_HEIGHT_M, _HEIGHT_SHARE = 300.0, 0.12
+_HEIGHT_M, _HEIGHT_SHARE = 300.0, 0.12  # height matters less the higher an aircraft is
 _SPEED_SHARE = 0.2
 _CLIMB_MPS = 5.0
 _AGE_S = 3_600.0
-_MAX_UNLIKENESS = 80.0
+_SAME_CALLSIGN_BONUS = 5.0
+_MOST_UNLIKE = 80.0
 
-# Columns of a match
-_COST, _INDEX, _LEVEL_S, _RIGHT_MPS, _AHEAD_MPS, _UP_MPS, _PACE, _ADDRESS = range(8)
+# One aircraft, as a search needs it
+SEEKER = np.dtype([("speed_mps", "f8"), ("course_rad", "f8"), ("climb_mps", "f8"), ("height_m", "f8")])
+_CANDIDATE = np.dtype([("unlikeness", "f8"), ("time_s", "f8"), ("address", "i8"), ("index", "i8")])
+_FIX = np.dtype([("right_m", "f8"), ("ahead_m", "f8"), ("up_m", "f8"), ("time_s", "f8")])
+
+Vector = tuple[float, float, float]
 
 
-@kernel(inline="always", fastmath=True)
-def _project(point: Any, origin: Any, axis: Any) -> Any:
-    return (point.x - origin[0]) * axis[0] + (point.y - origin[1]) * axis[1] + (point.z - origin[2]) * axis[2]
+class Scratch(NamedTuple):
+    filed: Any
+    shortlist: Any
+    matches: Any
+    fixes: Any
 
 
-@kernel(inline="always")
-def _keep(matches: Any, match: Any) -> None:
-    """Put a match in its place by cost. A pass that was filed in several cells is kept once."""
-    last = len(matches) - 1
-    for row in range(len(matches)):
-        if matches[row, _ADDRESS] == match[_ADDRESS] and abs(matches[row, _LEVEL_S] - match[_LEVEL_S]) < _SAME_PASS_S:
-            last = row
-            break
-    if match[_COST] >= matches[last, _COST]:
+def new_scratch() -> Scratch:
+    candidates = (np.zeros(count, _CANDIDATE) for count in (_SHORTLIST, PASSES))
+    return Scratch(np.zeros(512, _CANDIDATE), *candidates, np.zeros(_MOST_FIXES, _FIX))  # type: ignore[call-arg]
+
+
+class _Query(NamedTuple):
+    """Times are counted from the anchor's, so those of passes are negative."""
+
+    anchor: Vector
+    right: Vector
+    ahead: Vector
+    alt_m: float
+    time_ms: int
+    address: int
+    callsign: int
+    speed_mps: float
+    course_rad: float
+    climb_mps: float
+    side_unit_m: float
+    height_unit_m: float
+    max_age_s: float
+
+
+class _Fix(NamedTuple):
+    right_m: float
+    ahead_m: float
+    up_m: float
+    time_s: float
+
+
+class _Crossing(NamedTuple):
+    """How a leg comes abeam of the anchor, or nearest to that."""
+
+    time_s: float
+    miss_m2: float
+    up_m: float
+    right_mps: float
+    ahead_mps: float
+    climb_mps: float
+    pace: float
+
+
+@helper
+def _query(sample: Any, callsign: int, seeker: Any, max_age_s: float) -> _Query:
+    lat, lon, sine, cosine = radians(sample.lat), radians(sample.lon), sin(seeker.course_rad), cos(seeker.course_rad)
+    east, north = (-sin(lon), cos(lon), 0.0), (-sin(lat) * cos(lon), -sin(lat) * sin(lon), cos(lat))
+    return _Query(
+        anchor=xyz_m(sample.lat, sample.lon),
+        right=(east[0] * cosine - north[0] * sine, east[1] * cosine - north[1] * sine, -north[2] * sine),
+        ahead=(east[0] * sine + north[0] * cosine, east[1] * sine + north[1] * cosine, north[2] * cosine),
+        alt_m=float(sample.alt_m),
+        time_ms=sample.time_ms,
+        address=sample.address,
+        callsign=callsign,
+        speed_mps=max(seeker.speed_mps, _SLOWEST_MPS),
+        course_rad=seeker.course_rad,
+        climb_mps=seeker.climb_mps,
+        side_unit_m=_SIDE_CELLS * CELLS_M[band_of(seeker.speed_mps)],
+        height_unit_m=_HEIGHT_M + _HEIGHT_SHARE * max(seeker.height_m, 0.0),
+        max_age_s=max_age_s,
+    )
+
+
+@helper
+def _fix(points: Any, blocks: Any, index: int, query: _Query) -> _Fix:
+    """A stored point in the query's axes."""
+    point = points[index]
+    x, y, z = point.x - query.anchor[0], point.y - query.anchor[1], point.z - query.anchor[2]
+    return _Fix(
+        right_m=x * query.right[0] + y * query.right[1] + z * query.right[2],
+        ahead_m=x * query.ahead[0] + y * query.ahead[1] + z * query.ahead[2],
+        up_m=point.alt_m - query.alt_m,
+        time_s=(time_ms(points, blocks, index) - query.time_ms) * 0.001,
+    )
+
+
+@helper
+def _staleness(block: Any, time_s: float, query: _Query) -> float:
+    """The part of unlikeness that comes of when a pass was flown and by whom."""
+    if time_s >= (-_OWN_PAST_S if block.address == query.address else 0.0) or time_s < -query.max_age_s:
+        return _MOST_UNLIKE
+    same_callsign = (block.callsign == query.callsign) & (query.callsign != 0)
+    return float(log(np.float32(1 - time_s / _AGE_S)) - _SAME_CALLSIGN_BONUS * same_callsign)
+
+
+@helper
+def _clear(best: Any) -> None:
+    for rank in range(len(best)):
+        best[rank].unlikeness, best[rank].address, best[rank].index = _MOST_UNLIKE, -1, NONE
+
+
+@helper
+def _keep(best: Any, unlikeness: float, time_s: float, address: int, index: int) -> None:
+    """Puts a candidate in its rank among the best. A pass that is met twice is kept once."""
+    rank = len(best) - 1
+    if unlikeness >= best[rank].unlikeness:
         return
-    while last and matches[last - 1, _COST] > match[_COST]:
-        for column in range(len(match)):
-            matches[last, column] = matches[last - 1, column]
-        last -= 1
-    for column in range(len(match)):
-        matches[last, column] = match[column]
+    for other in range(len(best)):
+        if best[other].address == address and abs(best[other].time_s - time_s) < _SAME_PASS_S:
+            if unlikeness >= best[other].unlikeness:
+                return
+            rank = other
+            break
+    while rank and best[rank - 1].unlikeness > unlikeness:
+        best[rank] = best[rank - 1]
+        rank -= 1
+    kept = best[rank]
+    kept.unlikeness, kept.time_s, kept.address, kept.index = unlikeness, time_s, address, index
 
 
-@kernel(fastmath=True)
-def _filed_near(store: Store, origin: Any, course_rad: float) -> Any:
-    """(index, address, time_ms) of what is filed in the eight cells and two sectors nearest to a point and a course.
+@helper
+def _collect(slots: Any, filed: Any, count: int) -> int:
+    for index in slots:
+        if index == NONE:
+            break
+        filed[count].index = index
+        count += 1
+    return count
 
-    Nearly every read here misses the cache. No branch depends on a sample, so the processor makes many reads at once.
-    """
-    points, blocks, places = store.points, store.blocks, store.places
-    x, y, z = floor(origin[0] / CELL_M - 0.5), floor(origin[1] / CELL_M - 0.5), floor(origin[2] / CELL_M - 0.5)
-    sector = floor(course_rad / (2 * pi) * SECTORS - 0.5)
-    near, count = np.empty((16 * places.shape[1], 3), np.int64), 0
-    for corner in range(16):
-        place = place_of(
-            x + (corner >> 3), y + (corner >> 2 & 1), z + (corner >> 1 & 1), sector + (corner & 1), len(places)
+
+@helper
+def _shortlist(store: Store, sample: Any, query: _Query, filed: Any, shortlist: Any) -> None:
+    """From the four cells and two sectors nearest to the aircraft, and its callsign's flights through those cells."""
+    points, blocks, band, count = store.points, store.blocks, band_of(query.speed_mps), 0
+    sector = floor(query.course_rad / (2 * pi) * SECTORS - 0.5)
+    for corner in range(4):
+        cell = cell_of(band, sample.lat, sample.lon, corner // 2 - 0.5, corner % 2 - 0.5)
+        count = _collect(store.flights.rows[find(store.flights, flight_key(cell, query.callsign))], filed, count)
+        for turn in range(2):
+            count = _collect(store.places.rows[find(store.places, place_key(cell, sector + turn))], filed, count)
+    # Most of these reads miss the cache. With no branch between them, the processor makes many at once.
+    for row in range(count):
+        candidate = filed[row]
+        point, fix = points[candidate.index], _fix(points, blocks, candidate.index, query)
+        turned_rad = np.int16(point.course - round(query.course_rad / pi * HALF_TURN)) * (pi / HALF_TURN)
+        # The further the point is from the anchor, the more its track may have changed on the way.
+        away_m = abs(fix.ahead_m)
+        cells = away_m / CELLS_M[band]
+        candidate.unlikeness = (
+            ((fix.right_m - fix.ahead_m * turned_rad) / (query.side_unit_m + 0.2 * away_m)) ** 2
+            + (turned_rad / (_COURSE_RAD * (1 + 2 * cells))) ** 2
+            + ((fix.up_m - fix.ahead_m * query.climb_mps / query.speed_mps) / (query.height_unit_m + 0.03 * away_m))
+            ** 2
+            + cells**2
         )
-        for slot in range(places.shape[1]):
-            index = int(places[place, slot])
-            if index == NONE:
+        candidate.time_s, candidate.address = fix.time_s, blocks[candidate.index // BLOCK].address
+    _clear(shortlist)
+    for row in range(count):
+        candidate = filed[row]
+        if candidate.unlikeness - _SAME_CALLSIGN_BONUS < shortlist[-1].unlikeness:
+            staleness = _staleness(blocks[candidate.index // BLOCK], candidate.time_s, query)
+            _keep(shortlist, candidate.unlikeness + staleness, candidate.time_s, candidate.address, candidate.index)
+
+
+@helper
+def _leg_abeam(points: Any, blocks: Any, index: int, query: _Query) -> int:
+    """Walks a track from a point to the leg that comes abeam of the anchor, or nearest to that. Gives the leg's end."""
+    ahead_m = _fix(points, blocks, index, query).ahead_m
+    for _ in range(_MOST_LEGS_WALKED):
+        other = following(blocks, index) if ahead_m < 0 else preceding(blocks, index)
+        if other == NONE:
+            break
+        fix = _fix(points, blocks, other, query)
+        if ahead_m < 0:
+            if fix.time_s >= 0 or fix.ahead_m <= ahead_m:
                 break
-            point = points[index]
-            near[count, 0], near[count, 1] = index, blocks[index // BLOCK].address
-            near[count, 2] = time_ms(points, blocks, index)
-            apart_m2 = (point.x - origin[0]) ** 2 + (point.y - origin[1]) ** 2 + (point.z - origin[2]) ** 2
-            count += apart_m2 <= 7 * CELL_M**2
-    return near[:count]
+            if fix.ahead_m >= 0:
+                return int(other)
+        elif fix.ahead_m <= 0 or fix.ahead_m >= ahead_m or preceding(blocks, other) == NONE:
+            break
+        index, ahead_m = other, fix.ahead_m
+    return index
 
 
-@kernel(fastmath=True)
-def _match(store: Store, sample: Any, axes: Any, motion: Any, lead_s: float, max_age_s: float, matches: Any) -> None:
-    """The passes that crossed the line abeam of where the aircraft will be in `lead_s`, most alike first."""
-    points, blocks = store.points, store.blocks
-    (anchor, right, ahead), (speed_mps, course_rad, up_mps, height_m) = axes, motion
-    lead_m = speed_mps * lead_s
-    origin = (anchor[0] + ahead[0] * lead_m, anchor[1] + ahead[1] * lead_m, anchor[2] + ahead[2] * lead_m)
-    alt_m = sample.alt_m + max(up_mps * lead_s, -height_m)
-    height_unit_m = _HEIGHT_M + _HEIGHT_SHARE * height_m + abs(up_mps) * lead_s / 2
-    seen = np.full((_SEEN, 2), -1)
-    matches[:, _COST], matches[:, _ADDRESS] = _MAX_UNLIKENESS, -1
-    near = _filed_near(store, origin, course_rad)
-    for row in range(len(near)):
-        # A pass is filed in each cell that it crosses, and every entry leads to the same leg.
-        index, address, filed_ms = near[row, 0], near[row, 1], near[row, 2]
-        entry = (address * 2654435761 >> 12) % _SEEN
-        if seen[entry, 0] == address and abs(seen[entry, 1] - filed_ms) < 1000 * _SAME_PASS_S:
-            continue
-        seen[entry, 0], seen[entry, 1] = address, filed_ms
-        # Walk to the leg that crosses the line, or that comes nearest to it.
-        start_m, after = _project(points[index], origin, ahead), following(blocks, index)
-        if after == NONE:
-            continue
-        end_m = _project(points[after], origin, ahead)
-        for _ in range(_MAX_WALK):
-            other = preceding(blocks, index) if start_m > 0 else following(blocks, after) if end_m < 0 else NONE
-            if other == NONE or time_ms(points, blocks, other) >= sample.time_ms:
-                break
-            other_m = _project(points[other], origin, ahead)
-            if other_m < start_m and start_m > 0:
-                index, after, start_m, end_m = other, index, other_m, start_m
-            elif other_m > end_m and start_m <= 0:
-                index, after, start_m, end_m = after, other, end_m, other_m
-            else:
-                break
-        start, end = points[index], points[after]
-        start_s = (time_ms(points, blocks, index) - sample.time_ms) / 1000
-        end_s = (time_ms(points, blocks, after) - sample.time_ms) / 1000
-        newest_s = -_OWN_PAST_S if address == sample.address else 0.0
-        if end_s >= newest_s or start_s < -max_age_s or end_m <= start_m or end_s <= start_s:
-            continue
-        share = min(max(-start_m / (end_m - start_m), 0.0), 1.0)
-        start_right_m = _project(start, origin, right)
-        drift_m, leg_s = _project(end, origin, right) - start_right_m, end_s - start_s
-        miss_m2 = (start_right_m + drift_m * share) ** 2 + (start_m + (end_m - start_m) * share) ** 2
-        above_m = start.alt_m + (end.alt_m - start.alt_m) * share - alt_m
-        cost = miss_m2 / _SIDE_M**2 + (above_m / height_unit_m) ** 2
-        if cost >= matches[-1, _COST]:
-            continue
-        leg_m, climb_mps = sqrt(drift_m**2 + (end_m - start_m) ** 2), (end.alt_m - start.alt_m) / leg_s
-        its_mps = leg_m / leg_s
-        if start.speed_dmps >= 0 and end.speed_dmps >= 0:  # steadier than the leg, whose times may be off
-            its_mps = (start.speed_dmps + (end.speed_dmps - start.speed_dmps) * share) / 10
-        pace = max(its_mps, _SLOWEST_MPS) / max(speed_mps, _SLOWEST_MPS)
-        cost += ((pace - 1) / _SPEED_SHARE) ** 2 + ((climb_mps - up_mps) / _CLIMB_MPS) ** 2
-        # The sine is a floor for the angle, and spares most passes the two slow functions.
-        if cost + (drift_m / leg_m / _COURSE_RAD) ** 2 >= matches[-1, _COST]:
-            continue
-        cost += (atan(drift_m / (end_m - start_m)) / _COURSE_RAD) ** 2 + log(1 - start_s / _AGE_S)
-        if cost >= matches[-1, _COST]:
-            continue
-        level_s = start_s + leg_s * share
-        right_mps, ahead_mps = drift_m / leg_m * its_mps, (end_m - start_m) / leg_m * its_mps
-        _keep(matches, (cost, float(index), level_s, right_mps, ahead_mps, climb_mps, pace, float(address)))
+@helper
+def _crossing(points: Any, blocks: Any, index: int, query: _Query) -> _Crossing:
+    """Of the leg that ends at a point."""
+    before = preceding(blocks, index)
+    start, end = _fix(points, blocks, before, query), _fix(points, blocks, index, query)
+    right_m, ahead_m, leg_s = end.right_m - start.right_m, end.ahead_m - start.ahead_m, end.time_s - start.time_s
+    if ahead_m <= 0 or leg_s <= 0:
+        return _Crossing(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    share, leg_m = min(max(-start.ahead_m / ahead_m, 0.0), 1.0), sqrt(right_m**2 + ahead_m**2)
+    speed_mps, start_dmps, end_dmps = leg_m / leg_s, points[before].speed_dmps, points[index].speed_dmps
+    if start_dmps >= 0 and end_dmps >= 0:  # steadier than the leg, whose times may be off
+        speed_mps = (start_dmps + (end_dmps - start_dmps) * share) / 10
+    return _Crossing(
+        time_s=start.time_s + leg_s * share,
+        miss_m2=(start.right_m + right_m * share) ** 2 + (start.ahead_m + ahead_m * share) ** 2,
+        up_m=start.up_m + (end.up_m - start.up_m) * share,
+        right_mps=right_m / leg_m * speed_mps,
+        ahead_mps=ahead_m / leg_m * speed_mps,
+        climb_mps=(end.up_m - start.up_m) / leg_s,
+        pace=max(speed_mps, _SLOWEST_MPS) / query.speed_mps,
+    )
 
 
-@kernel(fastmath=True)
-def _lay_out(
-    store: Store, sample: Any, airline: int, axes: Any, match: Any, lead_steps: int, chain: Any, out: Any
-) -> None:
-    """Resample a matched track so that it starts at this aircraft's speed. Past its end it runs straight and level."""
-    points, blocks = store.points, store.blocks
-    anchor, right, ahead = axes
-    step_s = STEP_S / min(max(match[_PACE], 0.7), 1.4)
-    zero_s = match[_LEVEL_S] - lead_steps * step_s
-    index, count, ended = int(match[_INDEX]), 0, False
-    for _ in range(_MAX_CHAIN // 2):
+@helper
+def _match(points: Any, blocks: Any, query: _Query, shortlist: Any, matches: Any) -> None:
+    _clear(matches)
+    for rank in range(len(shortlist)):
+        if shortlist[rank].index == NONE:
+            break
+        index = _leg_abeam(points, blocks, shortlist[rank].index, query)
+        if preceding(blocks, index) == NONE:
+            continue
+        crossing = _crossing(points, blocks, index, query)
+        if crossing.ahead_mps > 0:
+            unlikeness = (
+                crossing.miss_m2 / query.side_unit_m**2
+                + (crossing.up_m / query.height_unit_m) ** 2
+                + ((crossing.pace - 1) / _SPEED_SHARE) ** 2
+                + ((crossing.climb_mps - query.climb_mps) / _CLIMB_MPS) ** 2
+                + (atan(np.float32(crossing.right_mps / crossing.ahead_mps)) / _COURSE_RAD) ** 2
+                + _staleness(blocks[index // BLOCK], crossing.time_s, query)
+            )
+            _keep(matches, unlikeness, crossing.time_s, shortlist[rank].address, index)
+
+
+@helper
+def _lay_out(points: Any, blocks: Any, query: _Query, index: int, fixes: Any, out: Any) -> None:
+    """Fills in a `PASS` from the track whose leg abeam ends at `index`."""
+    crossing, block = _crossing(points, blocks, index, query), blocks[index // BLOCK]
+    step_s = STEP_S / min(max(crossing.pace, 0.7), 1.4)
+    first_ms = query.time_ms + 1000 * (crossing.time_s + PAST_STEPS[0] * step_s)
+    for _ in range(_MOST_FIXES // 2):
         before = preceding(blocks, index)
-        if before == NONE or time_ms(points, blocks, index) - sample.time_ms <= 1000 * (
-            zero_s + layout.PAST_STEPS[0] * step_s
-        ):
+        if before == NONE or time_ms(points, blocks, index) <= first_ms:
             break
         index = before
-    while count < _MAX_CHAIN and (count < 2 or chain[count - 1, 3] < zero_s + STEPS * step_s):
-        if index == NONE or time_ms(points, blocks, index) >= sample.time_ms:
-            ended = chain[count - 1, 3] < -_ENDED_S
+    count, last_s = 0, crossing.time_s + STEPS * step_s
+    out.ended = False
+    while count < _MOST_FIXES and (count < 2 or fixes[count - 1].time_s < last_s):
+        fix = _fix(points, blocks, index, query)
+        if index == NONE or fix.time_s >= 0:
+            out.ended = fixes[count - 1].time_s < -_ENDED_S
             break
-        point = points[index]
-        chain[count, 0], chain[count, 1] = _project(point, anchor, right), _project(point, anchor, ahead)
-        chain[count, 2], chain[count, 3] = (
-            point.alt_m - sample.alt_m,
-            (time_ms(points, blocks, index) - sample.time_ms) / 1000,
-        )
+        fixes[count].right_m, fixes[count].ahead_m, fixes[count].up_m, fixes[count].time_s = fix
         index, count = following(blocks, index), count + 1
     leg = 0
-    for row in range(layout.POINTS):
-        at_s = zero_s + step_s * (layout.PAST_STEPS[row] if row < layout.LEVEL else row - layout.LEVEL)
-        while leg < count - 2 and chain[leg + 1, 3] < at_s:
+    for row in range(ABEAM + 1 + STEPS):
+        at_s = crossing.time_s + step_s * (PAST_STEPS[row] if row < ABEAM else row - ABEAM)
+        while leg < count - 2 and fixes[leg + 1].time_s < at_s:
             leg += 1
-        # A short first or last leg is too noisy to run on from.
-        first = leg - 1 if leg and at_s > chain[leg + 1, 3] else leg
-        last = leg + 2 if leg + 2 < count and at_s < chain[leg, 3] else leg + 1
-        share = (at_s - chain[first, 3]) / max(chain[last, 3] - chain[first, 3], 1.0)
-        for axis in range(3):
-            run = min(max(share, 0.0), 1.0) if axis == 2 else share
-            out[row, axis] = chain[first, axis] + (chain[last, axis] - chain[first, axis]) * run
-    block = blocks[int(match[_INDEX]) // BLOCK]
-    out[layout.VELOCITY] = match[_RIGHT_MPS], match[_AHEAD_MPS], match[_UP_MPS]
-    out[layout.TIMING] = -match[_LEVEL_S], min((chain[count - 1, 3] - zero_s) / step_s, STEPS), match[_PACE]
-    out[layout.KINSHIP] = block.address == sample.address, airline != 0 and block.airline == airline, ended
+        # Beyond either end of the track, run on from two legs, since a short one is too noisy.
+        start = fixes[leg - 1 if leg and at_s > fixes[leg + 1].time_s else leg]
+        end = fixes[leg + 2 if leg + 2 < count and at_s < fixes[leg].time_s else leg + 1]
+        share = (at_s - start.time_s) / max(end.time_s - start.time_s, 1.0)
+        out.points_m[row, 0] = start.right_m + (end.right_m - start.right_m) * share
+        out.points_m[row, 1] = start.ahead_m + (end.ahead_m - start.ahead_m) * share
+        out.points_m[row, 2] = start.up_m + (end.up_m - start.up_m) * min(max(share, 0.0), 1.0)
+    out.velocity_mps[0], out.velocity_mps[1] = crossing.right_mps, crossing.ahead_mps
+    out.velocity_mps[2] = crossing.climb_mps
+    out.age_s, out.pace = -crossing.time_s, crossing.pace
+    out.known_steps = min((fixes[count - 1].time_s - crossing.time_s) / step_s, STEPS)
+    out.same_aircraft = block.address == query.address
+    out.same_callsign = query.callsign != 0 and block.callsign == query.callsign
+    out.same_airline = query.callsign != 0 and (block.callsign ^ query.callsign) & _AIRLINE_BYTES == 0
 
 
-@kernel
+@kernel(nogil=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, error_model="numpy")
 def add_and_search(
-    store: Store, samples: Any, airlines: Any, ready: Any, motions: Any, max_age_s: float, passes: Any
+    store: Store,
+    samples: Any,
+    callsigns: Any,
+    sound: Any,
+    ready: Any,
+    seekers: Any,
+    max_age_s: float,
+    scratch: Scratch,
+    passes: Any,
 ) -> None:
-    """Take the samples one by one, so that the size of a batch changes nothing.
+    """Adds each sample that is `sound`, and searches for each that is `ready`, which has a row of `seekers`.
 
-    `motions` holds (speed_mps, course_rad, up_mps, height_m) for each sample that is `ready`.
+    They are taken one by one, so that the size of a batch changes nothing.
     """
-    matches, chain, window = np.empty((layout.PASSES, 8)), np.empty((_MAX_CHAIN, 4)), 0
+    points, blocks, window = store.points, store.blocks, 0
     for row in range(len(samples)):
-        sample = samples[row]
-        add(store, sample, airlines[row])
-        if not ready[row]:
-            continue
-        motion = motions[window, 0], motions[window, 1], motions[window, 2], motions[window, 3]
-        lat, lon, s, c = radians(sample.lat), radians(sample.lon), sin(motion[1]), cos(motion[1])
-        east, north = (-sin(lon), cos(lon), 0.0), (-sin(lat) * cos(lon), -sin(lat) * sin(lon), cos(lat))
-        right = (east[0] * c - north[0] * s, east[1] * c - north[1] * s, -north[2] * s)
-        ahead = (east[0] * s + north[0] * c, east[1] * s + north[1] * c, north[2] * c)
-        axes = xyz_m(sample.lat, sample.lon), right, ahead
-        _match(store, sample, axes, motion, 0.0, max_age_s, matches[: layout.NEAR_PASSES])
-        _match(
-            store, sample, axes, motion, float(layout.AHEAD_STEPS * STEP_S), max_age_s, matches[layout.NEAR_PASSES :]
-        )
-        for slot in range(layout.PASSES):
-            if matches[slot, _ADDRESS] >= 0:
-                lead_steps = 0 if slot < layout.NEAR_PASSES else layout.AHEAD_STEPS
-                _lay_out(store, sample, airlines[row], axes, matches[slot], lead_steps, chain, passes[window, slot])
-        window += 1
+        if sound[row]:
+            add(store, samples[row], callsigns[row])
+        if ready[row]:
+            query = _query(samples[row], callsigns[row], seekers[window], max_age_s)
+            _shortlist(store, samples[row], query, scratch.filed, scratch.shortlist)
+            _match(points, blocks, query, scratch.shortlist, scratch.matches)
+            for rank in range(PASSES):
+                if scratch.matches[rank].index != NONE:
+                    _lay_out(points, blocks, query, scratch.matches[rank].index, scratch.fixes, passes[window, rank])
+            window += 1

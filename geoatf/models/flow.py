@@ -1,129 +1,154 @@
-"""`geoatf-flow`: the paper's branches and gate, sized for speed, with a third branch that reads flow memory."""
+"""`geoatf-flow`: five paths with their probabilities, from an aircraft's own history and the passes before it.
+
+Each path is dead reckoning plus a change of velocity at each step. That change is part free and part a weighted mean of
+what the passes did, so that a route which others kept to is followed exactly.
+"""
 
 import msgspec
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from geoatf import geodesy
-from geoatf.models import blocks
-from geoatf.models import flow_features as features
+from geoatf.models import flow_inputs
+from geoatf.models.blocks import ExactLinear
+from geoatf.models.flow_layout import CLIMB_UNIT_MPS, MOTION, ONE, OWN, PASS, columns, unit_mps, width
 from geoatf.models.network import Inputs, Network
 from geoatf.tracking.windows import Windows
-from geoatf.units import AHEAD_S, STEP_S, STEPS
+from geoatf.units import AHEAD_S, ALTERNATIVES, STEP_S, STEPS
 
-_ABSENT = -1e4  # the logit of an empty slot
+PATHS = 1 + ALTERNATIVES
+_ABSENT = 1e4  # taken from the logits of an empty slot
+# The head gives each curve at these steps, which lie closer where the errors are smaller.
+_KNOTS = (0, 1, 2, 4, 7, 11, 15)
+# The head's curves. Those of three axes have a row for each axis of each path.
+_CURVES = {"free": 3 * PATHS, "follow": 3 * PATHS, "converge": 3 * PATHS, "level_off": PATHS, "log_bounds": 3}
+# So that the alternatives differ from the start: left, right, faster and higher, slower and lower
+_FIRST_GUESSES = [[0, 0, 0], [-1, 0, 0], [1, 0, 0], [0, 0.3, 0.3], [0, -0.3, -0.3]]
 
 
 class FlowConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    width: int = 128
+    width: int = 160
     layers: int = 2
-    temporal_width: int = 16
-    kinematic_width: int = 16
-    dilations: tuple[int, ...] = (1, 4)
     pass_width: int = 64
-    dropout: float = 0.15
+    dropout: float = 0.1
 
 
-class Residual(nn.Module):
+def _softened(values: Tensor) -> Tensor:
+    """Steep near zero and gentle beyond, so that small differences and large ones are both legible."""
+    return values / (values.abs() + 0.1).sqrt()
+
+
+class Residual(nn.Sequential):
     def __init__(self, width: int, dropout: float) -> None:
-        super().__init__()
-        self.layers = nn.Sequential(nn.LayerNorm(width), *blocks.mlp(width, width, width), nn.Dropout(dropout))
+        layers = nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width), nn.Dropout(dropout)
+        super().__init__(*layers)
 
-    def forward(self, state: Tensor) -> Tensor:
-        change: Tensor = self.layers(state)
-        return state + change
+    def forward(self, input: Tensor) -> Tensor:
+        change: Tensor = super().forward(input)  # type: ignore[no-untyped-call]
+        return input + change
 
 
-class MemoryBranch(nn.Module):
+class PassReader(nn.Module):
     """Weighs the passes by how like the aircraft, and how like each other, they are."""
 
     def __init__(self, config: FlowConfig) -> None:
         super().__init__()
-        width = config.pass_width
-        self.embed = nn.Linear(features.PASS_FEATURES, width)
-        self.ask = nn.Linear(config.width, width)
-        self.read = nn.Linear(width, width + 1)
-        self.consensus = nn.Linear(width, width)
-        self.compare = nn.Linear(width, width)
-        # A weight at the first and the last step, for the path and for the altitude; and one for the summary
-        self.logits = nn.Linear(width, 5)
-        self.unknown_logit = nn.Parameter(torch.full((2, 1), -2.0))
-        self.summarise = nn.Linear(2 * width + 3 * STEPS + 8, config.width)
+        narrow = config.pass_width
+        self.embed, self.ask = nn.Linear(width(PASS), narrow), nn.Linear(config.width, narrow, bias=False)
+        self.read, self.vote = nn.Linear(narrow, narrow), nn.Linear(narrow, 1)
+        self.consensus, self.compare = nn.Linear(narrow, narrow), nn.Linear(narrow, narrow)
+        self.weigh = nn.Linear(narrow, 2 * PATHS + 1)
 
     @staticmethod
-    def _weights(logits: Tensor, present: Tensor) -> Tensor:
-        """A softmax over the passes and one more slot, which stands for following none of them."""
-        logits = logits.float().masked_fill(~present[..., None], _ABSENT)
-        return functional.pad(logits, (0, 0, 1, 0)).softmax(1)[:, 1:]
+    def _weights(logits: Tensor, absent: Tensor) -> Tensor:
+        """From `[n, passes, mixtures]` to `[n, mixtures, passes]`. What is left of 1 stands for following none."""
+        return functional.pad((logits.float() - absent).mT, (0, 1)).softmax(-1)[..., :-1]
 
-    def forward(self, state: Tensor, passes: features.Passes, horizon: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """A summary, the weighted changes of velocity `[n, 16, 3]`, and the weighted offset `[n, 1, 3]`."""
-        read = self.read((self.embed(passes.features) + self.ask(state)[:, None]).relu())
-        each = read[..., 1:]
-        first = (self._weights(read[..., :1], passes.present) * each).sum(1)
-        each = (each + self.compare((each - self.consensus(first)[:, None]).abs())).relu()
-        logits = self.logits(each)
-        by_step = (
-            logits[..., :2, None] + logits[..., 2:4, None] * horizon + self.unknown_logit * passes.unknown[:, :, None]
-        )
-        weights = self._weights(torch.cat([by_step.flatten(2), logits[..., 4:]], -1), passes.present)
-        second = (weights[..., -1:] * each).sum(1)
-        path, level = weights[..., :STEPS], weights[..., STEPS:-1]
-        by_axis = torch.stack([path, path, level], -1)
-        changes = (by_axis * passes.changes).sum(1)
-        offset = (by_axis[:, :, STEPS // 2] * passes.offset).sum(1)
-        shares = weights.sum(1)[:, :: STEPS // 2]
-        shape = features.squash(2 * torch.cat([changes.flatten(1), offset], -1)) / 2
-        return self.summarise(torch.cat([first, second, shape, shares], -1)), changes, offset[:, None]
+    def forward(self, state: Tensor, passes: Tensor) -> tuple[Tensor, Tensor]:
+        """A summary, and the weights of the passes: for each path over the ground, then for each path's altitude."""
+        absent = (1 - passes[..., columns(PASS, "present")]) * _ABSENT
+        hidden = (self.embed(_softened(passes)) + self.ask(state)[:, None]).relu()
+        each = self.read(hidden)
+        first = self._weights(self.vote(hidden), absent) @ each
+        each = (each + self.compare((each - self.consensus(first)).abs())).relu()
+        weights = self._weights(self.weigh(each), absent)
+        return torch.cat([first, weights[:, -1:] @ each], -1).flatten(1), weights[:, :-1]
 
 
 class Flow(Network):
     name = "geoatf-flow"
     Config = FlowConfig
     has_memory = True
-    cpu_batch = 512
+    cpu_batch = 64
+    between_knots: Tensor
+    flown_s: Tensor
     ahead_s: Tensor
     bound_scale: Tensor
+    temperature: Tensor
 
     def __init__(self, config: FlowConfig) -> None:
         super().__init__(config)
-        width, narrow = config.width, config.temporal_width
-        self.temporal = blocks.PatchTST(narrow, heads=8, feed_forward=2 * narrow, layers=1, patch=STEPS, stride=4)
-        self.kinematic = blocks.DilatedConvolutions(features.STEP_FEATURES, config.kinematic_width, config.dilations)
-        sizes = 3 * self.temporal.patches * narrow + STEPS * config.kinematic_width + features.STEP_FEATURES
-        self.join = nn.Sequential(nn.Linear(sizes + features.STATE_FEATURES, width), Residual(width, config.dropout))
-        self.memory = MemoryBranch(config)
-        self.trunk = nn.Sequential(
-            *(Residual(width, config.dropout) for _ in range(config.layers)), nn.LayerNorm(width)
-        )
-        # For each step: the kinematic forecast (3), its gate (1), and shares of the temporal forecast (1), of the
-        # passes' changes (3), of their offset (3) and of levelling off (1); then the bounds (3)
-        self.head = blocks.ExactLinear(width, STEPS * 15)
-        nn.init.zeros_(self.head.weight)  # so that training starts from dead reckoning
-        nn.init.zeros_(self.head.bias)
-        self.gate = blocks.GateCalibration()
-        self.register_buffer("ahead_s", torch.from_numpy(AHEAD_S).float(), persistent=False)
-        self.register_buffer("bound_scale", torch.ones(STEPS, 3))  # calibrated on validation flights
+        wide, dropout = config.width, config.dropout
+        self.own = nn.Sequential(nn.Linear(width(OWN), wide), Residual(wide, dropout))
+        self.reader = PassReader(config)
+        self.summarise = nn.Linear(2 * config.pass_width + 3 * PATHS * (STEPS + 1) + 2 * PATHS, wide)
+        self.trunk = nn.Sequential(*(Residual(wide, dropout) for _ in range(config.layers)), nn.LayerNorm(wide))
+        self.head = ExactLinear(wide, sum(_CURVES.values()) * len(_KNOTS))
+        self.head_logits = ExactLinear(wide, PATHS)
+        with torch.no_grad():  # training starts from dead reckoning
+            for parameter in (*self.head.parameters(), *self.head_logits.parameters()):
+                parameter.zero_()
+            first_guesses = torch.tensor(_FIRST_GUESSES).T.reshape(-1, 1) * torch.tensor(_KNOTS) / STEPS
+            self.head.bias[: first_guesses.numel()] = first_guesses.flatten()
+        constants = {
+            "between_knots": [np.interp(range(STEPS), _KNOTS, knot) for knot in np.eye(len(_KNOTS))],
+            "flown_s": np.triu(np.full((STEPS, STEPS), STEP_S)),  # sums velocities into offsets
+            "ahead_s": AHEAD_S,
+        }
+        for name, values in constants.items():
+            self.register_buffer(name, torch.tensor(np.array(values), dtype=torch.float32), persistent=False)
+        # These two are calibrated on validation flights.
+        self.register_buffer("bound_scale", torch.ones(STEPS, 3))
+        self.register_buffer("temperature", torch.ones(()))
 
     def inputs(self, windows: Windows) -> Inputs:
-        return features.inputs(windows)
+        return flow_inputs.inputs(windows)
 
-    def forward(self, history: Tensor, state: Tensor, pass_rows: Tensor) -> Tensor:
-        own = features.own(history, state, self.ahead_s)
-        passes = features.passes(pass_rows, history, own, self.ahead_s)
-        horizon = self.ahead_s / (STEPS * STEP_S)
-        temporal, temporal_features = self.temporal(own.changes)
-        learned = torch.cat([temporal_features.flatten(1), self.kinematic(own.steps).flatten(1)], -1)
-        branches = [functional.dropout(learned, self.config.dropout, self.training), own.steps[:, -1], own.state]
-        joined = self.join(torch.cat(branches, -1))
-        summary, followed, offset = self.memory(joined, passes, horizon)
-        out = self.head(self.trunk(joined + summary)).unflatten(-1, (STEPS, -1))
-        kinematic, gate, trust, follow, converge, level, log_bounds = out.split([3, 1, 1, 3, 3, 1, 3], -1)
+    @staticmethod
+    def _follow(weights: Tensor, passes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The weighted passes: their changes `[n, 3 * paths, 16]`, offsets `[n, 3 * paths, 1]` and share."""
+        mixed = weights @ passes
+        share = mixed[..., columns(PASS, "present")]
+        # At each step, the passes that are known so far take over the weight of those that are not.
+        ground_trust, up_trust = (mixed[..., columns(PASS, "trust")] + (1.001 - share)).chunk(2, 1)
+        ground, up = mixed.chunk(2, 1)
+        axes = (ground, ground_trust, "right"), (ground, ground_trust, "ahead"), (up, up_trust, "up")
+        changes = torch.cat([rows[..., columns(PASS, f"flew_{axis}")] / trust for rows, trust, axis in axes], 1)
+        offsets = torch.cat([rows[..., columns(PASS, f"offset_{axis}")] for rows, _, axis in axes], 1)
+        return changes, offsets, share
 
-        changes = blocks.blend(temporal * trust, 2 * kinematic, self.gate(gate))
-        changes = changes + followed * follow + offset * converge / 8
-        levelling_mps = functional.pad(own.to_selected_mps[..., None] * level, (2, 0))
-        offsets_m = (own.reckoned_mps + changes * own.unit_mps + levelling_mps).cumsum(1) * STEP_S
-        bounds_m = log_bounds.clamp(-8, 4).exp() * own.unit_mps * self.ahead_s[:, None] * self.bound_scale
-        return torch.cat([geodesy.turn(offsets_m, -state[:, features.COURSE_RAD, None]), bounds_m], -1)
+    def forward(self, own: Tensor, passes: Tensor, motion: Tensor) -> Tensor:
+        own, passes = own.float() * (1 / ONE), passes.float() * (1 / ONE)
+        course_rad, speed_mps, climb_mps = (motion[:, None, columns(MOTION, name)] for name in MOTION.names or ())
+        state = self.own(own)
+        summary, weights = self.reader(state, passes)
+        followed, offsets, share = self._follow(weights, passes)
+        shapes = _softened(torch.cat([followed.flatten(1), offsets.flatten(1), share.flatten(1)], -1))
+        state = self.trunk(state + self.summarise(torch.cat([summary, shapes], -1)))
+
+        curves = self.head(state).unflatten(-1, (-1, len(_KNOTS))) @ self.between_knots
+        free, follow, converge, level_off, log_bounds = curves.split(list(_CURVES.values()), 1)
+        right, ahead, up = (free + follow * followed + converge * (offsets / 8)).chunk(3, 1)
+        ground_unit_mps = unit_mps(speed_mps)
+        right_mps, ahead_mps = right * ground_unit_mps, ahead * ground_unit_mps + speed_mps
+        up_mps = (up + level_off * own[:, None, columns(OWN, "levelling")]) * CLIMB_UNIT_MPS + climb_mps
+        sin, cos = course_rad.sin(), course_rad.cos()
+        velocities_mps = torch.stack([ahead_mps * sin + right_mps * cos, ahead_mps * cos - right_mps * sin, up_mps], 2)
+        paths_m = velocities_mps @ self.flown_s  # [n, paths, 3, 16]
+
+        units_mps = torch.cat([ground_unit_mps, ground_unit_mps, torch.full_like(speed_mps, CLIMB_UNIT_MPS)], 1)
+        bounds_m = log_bounds.clamp(-8, 4).exp() * units_mps * (self.ahead_s * self.bound_scale.T)
+        probabilities = (self.head_logits(state) / self.temperature).softmax(-1)[:, 1:, None, None]
+        alternatives = torch.cat([paths_m[:, 1:], probabilities.expand(-1, -1, 1, STEPS)], 2)
+        return torch.cat([paths_m[:, 0], bounds_m, alternatives.flatten(1, 2)], 1).mT

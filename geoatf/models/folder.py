@@ -1,6 +1,7 @@
-"""A model folder: `model.json` and `weights.safetensors`. Nothing in it is ever executed."""
+"""Networks into model folders and out of them."""
 
 import hashlib
+import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,64 +11,82 @@ from safetensors import SafetensorError
 from safetensors import torch as safetensors
 
 from geoatf.errors import GeoATFError
+from geoatf.models import export
 from geoatf.models.flow import Flow
+from geoatf.models.flow_v1.network import FlowV1
+from geoatf.models.manifest import (
+    FORMAT,
+    GRAPH,
+    ID_DIGITS,
+    MANIFEST,
+    SHIPPED,
+    WEIGHTS,
+    Graph,
+    Manifest,
+    blaming,
+    locate,
+    read_checked,
+    read_manifest,
+)
+from geoatf.models.names import own_class
 from geoatf.models.network import Network
 from geoatf.models.paper import GeoATF
 from geoatf.output import output_file
 
-FORMAT = 1
 NETWORKS: dict[str, type[Network]] = {network.name: network for network in (Flow, GeoATF)}
-_SHIPPED = Path(__file__).parents[1] / "weights"
-_MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
-_ID_DIGITS = 12
-
-
-class _Version(msgspec.Struct):
-    format: int
-
-
-class _Manifest(_Version):
-    model: str
-    config: dict[str, Any]
-    sha256: str
-    training: dict[str, Any] = {}
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Write so that a crash leaves the old file or the new one."""
     with output_file(path) as file:
         file.write(content)
 
 
-def save(network: Network, folder: Path, training: dict[str, Any]) -> None:
+def _weights(network: Network) -> bytes:
+    return safetensors.save({name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()})
+
+
+def save(network: Network, folder: Path, training: dict[str, Any], *, with_graph: bool = False) -> None:
     """`training` says how the weights came about. It is for people: loading ignores it."""
-    weights = safetensors.save({name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()})
+    weights, version = _weights(network), 1 if isinstance(network, FlowV1) else FORMAT
     config = msgspec.to_builtins(network.config)
-    manifest = _Manifest(FORMAT, network.name, config, hashlib.sha256(weights).hexdigest(), training)
+    manifest = Manifest(version, network.name, config, hashlib.sha256(weights).hexdigest(), training=training)
     folder.mkdir(parents=True, exist_ok=True)
-    replace_file(folder / _WEIGHTS, weights)
-    replace_file(folder / _MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    replace_file(folder / WEIGHTS, weights)
+    if with_graph and type(network) in NETWORKS.values():
+        replace_file(folder / GRAPH, graph := export.to_onnx(network))
+        manifest.graph = Graph(hashlib.sha256(graph).hexdigest(), network.cpu_batch)
+    replace_file(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+
+def import_network(name: str) -> type[Network]:
+    """The class that `package.module:Class` names."""
+    try:
+        kind = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise GeoATFError(f"cannot import {name}: {error}. Install its package, or put it on PYTHONPATH") from None
+    if not (isinstance(kind, type) and issubclass(kind, Network) and hasattr(kind, "name") and hasattr(kind, "Config")):
+        raise GeoATFError(f"{name} must be a subclass of geoatf.Network with a `name` and a `Config`")
+    if kind.name in SHIPPED and kind not in NETWORKS.values():
+        raise GeoATFError(f"{name} needs a `name` of its own, so that its forecasts are not taken for {kind.name}'s")
+    return kind
 
 
 def load(model: str | Path, networks: Mapping[str, type[Network]] = NETWORKS) -> tuple[Network, str]:
-    """The network of a shipped model's name or of a folder, and its `model_id`."""
-    folder = _SHIPPED / model if model in NETWORKS else Path(model)
-    if not (folder / _MANIFEST).is_file():
-        names = ", ".join([*NETWORKS, "dead-reckoning"])
-        raise GeoATFError(f"no model {str(model)!r}: give one of {names}, or a folder that holds {_MANIFEST}")
-    try:
-        text = (folder / _MANIFEST).read_bytes()
-        if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT:
-            raise GeoATFError(f"{folder} has format {version}, newer than this release's {FORMAT}; upgrade geoatf")
-        manifest = msgspec.json.decode(text, type=_Manifest)
-        if manifest.model not in networks:
-            raise GeoATFError(f"{folder} holds a {manifest.model!r} model, which this release cannot serve")
-        weights = (folder / _WEIGHTS).read_bytes()
-        if hashlib.sha256(weights).hexdigest() != manifest.sha256:
-            raise ValueError(f"{_WEIGHTS} does not match the checksum in {_MANIFEST}")
-        kind = networks[manifest.model]
+    """A network and its `model_id`: from a shipped model's name, a folder, or `package.module:Class[@FOLDER]`."""
+    if own := own_class(model):
+        kind = import_network(own.name)
+        if own.folder is None:  # the class brings its own weights, or has none
+            network = kind(kind.Config()).eval()
+            return network, hashlib.sha256(_weights(network)).hexdigest()[:ID_DIGITS]
+        model, networks = own.folder, {kind.name: kind}
+    folder = locate(model)
+    manifest = read_manifest(folder)
+    if manifest.model not in networks:
+        raise GeoATFError(
+            f"{folder} holds a {manifest.model!r} model; give its class, as package.module:Class@{folder}"
+        )
+    kind = FlowV1 if (manifest.format, manifest.model) == (1, FlowV1.name) else networks[manifest.model]
+    with blaming(folder, RuntimeError, SafetensorError):
         network = kind(msgspec.convert(manifest.config, kind.Config))
-        network.load_state_dict(safetensors.load(weights))
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise GeoATFError(f"the model in {folder} is damaged: {' '.join(str(error).split())[:300]}") from error
-    return network.eval(), manifest.sha256[:_ID_DIGITS]
+        network.load_state_dict(safetensors.load(read_checked(folder, WEIGHTS, manifest.sha256)))
+    return network.eval(), manifest.model_id

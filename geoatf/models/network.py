@@ -4,24 +4,26 @@ from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 from torch import nn
 
+from geoatf.models.preparer import Inputs as Inputs
 from geoatf.tracking.windows import Windows
 from geoatf.units import Mask
 
-Inputs = tuple[NDArray[Any], ...]
-
 
 class Network(nn.Module):
-    """`forward(*inputs)` gives `[n, 16, (east_m, north_m, up_m)]`, then the three bounds if the model has them.
+    """`forward(*inputs)` gives `[n, 16, channels]`, in the chart around each anchor:
+
+        east_m, north_m, up_m                  the path
+        along_m, cross_m, alt_m                its 90% bounds, if the model has them
+        east_m, north_m, up_m, probability     then these for each of up to four alternatives
 
     It may read no value back to the host and may not mix rows, so that it can be captured and padded.
     """
 
     name: ClassVar[str]
     Config: ClassVar[type[msgspec.Struct]]
-    has_memory: ClassVar[bool] = False
+    has_memory: ClassVar[bool] = False  # whether `Windows.passes` is filled in
     cpu_batch: ClassVar[int] = 256  # past this, activations that leave the cache cost more than fewer calls save
 
     def __init__(self, config: Any) -> None:

@@ -1,71 +1,83 @@
-"""A loaded network, ready to be given trails."""
+"""From trails to forecasts, with a model or without."""
 
-import os
-from typing import TYPE_CHECKING
+from collections import Counter
 
 import numpy as np
-import torch
 
-from geoatf.errors import GeoATFError
-from geoatf.models.network import Inputs, Network
-from geoatf.models.preparer import Preparer
-from geoatf.models.reckoning import DeadReckoning, Prediction, to_path
-from geoatf.models.runner import Runner
-from geoatf.rows import as_rows
-from geoatf.tracking.trails import POINT, TRAIL, TRAIL_SAMPLES, Column, Trails
-from geoatf.units import STEP_S
+from geoatf.forecasts import Forecasts
+from geoatf.models import paths
+from geoatf.models.loading import Model
+from geoatf.models.names import DEAD_RECKONING
+from geoatf.models.preparer import Preparer, example_inputs
+from geoatf.scoring.calibration import Calibration
+from geoatf.tracking.trails import Trails
+from geoatf.tracking.windows import Windows, resample
+from geoatf.units import STEPS, Floats, Mask
 
-if TYPE_CHECKING:
-    from geoatf.scoring.calibration import Calibration
-
-
-def _example() -> Trails:
-    """One aircraft in level flight."""
-    trails = np.zeros(1, TRAIL)
-    trails["ready"], trails["samples"] = True, np.nan
-    trails["samples"][0, :, Column.TIME_S] = STEP_S * np.arange(TRAIL_SAMPLES)
-    trails["samples"][0, :, POINT] = np.linspace((0, 0, 9000), (0.3, 0.3, 9000), TRAIL_SAMPLES)
-    return Trails(as_rows(trails))
+_RECKONED = DEAD_RECKONING, DEAD_RECKONING
+_RECKONING_BATCH = 1024
 
 
-def example_inputs(network: Network) -> Inputs:
-    return Preparer(network).prepare(_example()).inputs
+def _floors_m(windows: Windows) -> Floats:
+    """No path goes below these."""
+    floors_m: Floats = np.minimum(windows.field_alt_m, windows.anchor[:, 2])
+    if windows.passes is not None:
+        # Under high pressure a runway reads lower than its elevation, and earlier landings show by how much.
+        floors_m = np.minimum(floors_m, windows.anchor[:, 2] + windows.passes["points_m"][:, :, -1, 2].min(1))
+    return floors_m
 
 
 class Predictor:
-    """Dead reckoning stands wherever the network serves nothing."""
+    """Dead reckoning stands wherever the model serves nothing, or gives what is not a number."""
 
-    def __init__(self, network: Network, model_id: str, device: torch.device, memory_s: float) -> None:
-        if "OMP_NUM_THREADS" not in os.environ:
-            torch.set_num_threads(1)  # on batches this small, more threads only spin
-        self._identity = network.name, model_id
-        self._runner = Runner(network, example_inputs(network), device)
-        self.batch = max(self._runner.buckets[-1], 512)
-        self._start(network, memory_s)
-        self(_example())  # so that numba compiles now, and not on a worker's first batch
-        self._start(network, memory_s)
+    def __init__(self, model: Model | None, memory_s: float, dropped: Counter[str]) -> None:
+        self._model, self._dropped = model, dropped
+        self._preparer = Preparer(model.features, memory_s) if model else None
+        self.memory = self._preparer.memory if self._preparer else None
+        self.calibration = Calibration(model.model_id if model else DEAD_RECKONING)
+        self._channels = model.run(example_inputs(model.features)).shape[2] if model else 3
 
-    def _start(self, network: Network, memory_s: float) -> None:
-        self._preparer = Preparer(network, memory_s)
-        self.memory = self._preparer.memory
-        self._calibration: Calibration | None = None
-        if network.has_memory:
-            from geoatf.scoring import calibration
+    def __call__(self, trails: Trails) -> Forecasts:
+        forecasts, done = Forecasts.for_trails(trails), 0
+        batch = self._model.batch if self._model else _RECKONING_BATCH
+        for first in range(0, len(trails), batch):
+            done += self._fill(trails[first : first + batch], forecasts, done)
+        return forecasts
 
-            self._calibration = calibration.Calibration()
+    def _outputs(self, trails: Trails) -> tuple[Windows, Mask, Floats]:
+        """The windows, which of them the model has forecast, and the output for all."""
+        if self._model and self._preparer:
+            windows, served, inputs = self._preparer.prepare(trails)
+        else:
+            windows = resample(trails)
+            served = np.zeros(len(windows.anchor), np.bool_)
+        given = np.empty((0, STEPS, self._channels), np.float32)
+        if self._model and served.any():
+            given = self._model.run(inputs)
+            if not (usable := paths.usable(given)).all():
+                self._dropped["model_not_finite"] += int(np.count_nonzero(~usable))
+                served[served], given = usable, given[usable]
+        if served.all():
+            return windows, served, np.ascontiguousarray(given)
+        outputs = np.zeros((len(served), STEPS, self._channels), np.float32)
+        outputs[..., :3] = windows.dead_reckoning_m()
+        outputs[served] = given
+        return windows, served, outputs
 
-    def __call__(self, trails: Trails) -> Prediction:
-        windows, served, inputs, floor_m = self._preparer.prepare(trails)
-        output = self._runner(inputs)
-        if not np.isfinite(output).all():
-            raise GeoATFError(f"the model {self._identity[0]} gave a number that is not finite")
-        offsets_m = windows.dead_reckoning_m()
-        offsets_m[served] = output[..., :3]
-        path, bounds_m = to_path(windows, offsets_m, floor_m), None
-        if self._calibration is not None:
-            ready, bounds_m = trails["ready"], output[..., 3:].astype(np.float64)
-            self._calibration.rescale(
-                trails["address"][ready], trails["time_ms"][ready] / 1000, windows, path, bounds_m
-            )
-        models = [self._identity if taken else DeadReckoning.identity for taken in served.tolist()]
-        return Prediction(windows, path, bounds_m, models)
+    def _fill(self, trails: Trails, forecasts: Forecasts, first: int) -> int:
+        windows, served, outputs = self._outputs(trails)
+        rows = slice(first, first + len(served))
+        forecasts.anchor[rows] = windows.anchor
+        speed_mps, track_deg, vertical_rate_mps = forecasts.velocity[rows].T
+        speed_mps[:], track_deg[:] = windows.speed_mps, np.rad2deg(windows.course_rad) % 360
+        vertical_rate_mps[:] = windows.velocity_mps[:, 2]
+        placed = forecasts.path[rows], forecasts.alternatives[rows], forecasts.probabilities[rows]
+        paths.place_paths(windows.anchor, _floors_m(windows), outputs, *placed)
+        if self._channels > paths.BOUNDS:
+            bounds_m = forecasts.bound90[rows]
+            bounds_m[served] = outputs[served, :, paths.BOUNDS : paths.FIRST_ALTERNATIVE]
+            paths.widen(bounds_m, trails)
+            self.calibration.rescale(trails, windows, outputs, forecasts.path[rows], bounds_m)
+        identity = (self._model.name, self._model.model_id) if self._model else _RECKONED
+        forecasts.model.extend([identity if taken else _RECKONED for taken in served.tolist()])
+        return len(served)

@@ -1,42 +1,56 @@
 """From trails to a network's inputs. Serving and training both go through here."""
 
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from geoatf.memory import layout
-from geoatf.models.network import Inputs, Network
-from geoatf.tracking.trails import Trails, samples
+from geoatf.memory.flow import FlowMemory
+from geoatf.rows import as_rows
+from geoatf.tracking.trails import TRAIL, Column, Trails, samples
 from geoatf.tracking.windows import Windows, resample
-from geoatf.units import Floats, Mask
+from geoatf.units import STEP_S, Mask
 
-if TYPE_CHECKING:
-    from geoatf.memory.flow import FlowMemory
+Inputs = tuple[NDArray[Any], ...]
+
+
+class Features(Protocol):
+    """The part of a model that needs no torch: a `Network`, or a module such as `flow_inputs`."""
+
+    @property
+    def has_memory(self) -> bool: ...
+    def serves(self, windows: Windows) -> Mask: ...
+    def inputs(self, windows: Windows) -> Inputs: ...
 
 
 class Prepared(NamedTuple):
     windows: Windows  # of the trails that are ready
     served: Mask  # which of those the network takes
     inputs: Inputs  # for the served ones
-    floor_m: Floats  # no path goes below this
 
 
 class Preparer:
-    def __init__(self, network: Network, memory_s: float = layout.MAX_AGE_S) -> None:
-        self._network = network
-        self.memory: FlowMemory | None = None
-        if network.has_memory:
-            from geoatf.memory import flow  # numba takes a second to start, which other models need not wait for
-
-            self.memory = flow.FlowMemory(memory_s)
+    def __init__(self, features: Features, memory_s: float = math.inf, memory: FlowMemory | None = None) -> None:
+        self._features = features
+        self.memory = (memory or FlowMemory(memory_s)) if features.has_memory else None
 
     def prepare(self, trails: Trails) -> Prepared:
-        windows = resample(trails.compress(trails["ready"]))
-        inputs, floor_m = self._network.inputs(windows), windows.floor_m
+        windows = resample(trails)
         if self.memory is not None:
-            passes = self.memory.observe(samples(trails), trails["ready"], windows)
-            inputs = (*inputs, passes)
-            # Under high pressure a runway reads lower than its elevation, and earlier landings show by how much.
-            floor_m = np.minimum(floor_m, windows.anchor[:, 2] + passes[:, :, layout.POINTS - 1, 2].min(1))
-        served = self._network.serves(windows)
-        return Prepared(windows, served, inputs if served.all() else tuple(array[served] for array in inputs), floor_m)
+            passes = self.memory.observe(samples(trails), trails["sound"], trails["ready"], windows)
+            windows = replace(windows, passes=passes)
+        inputs, served = self._features.inputs(windows), self._features.serves(windows)
+        return Prepared(windows, served, inputs if served.all() else tuple(array[served] for array in inputs))
+
+
+def example_inputs(features: Features) -> Inputs:
+    """Those of one aircraft in level flight."""
+    trails = Trails(as_rows(np.zeros(1, TRAIL)))
+    trails["ready"], trails["samples"] = True, np.nan
+    steps = np.arange(trails["samples"].shape[1])
+    for column, values in {Column.TIME_S: STEP_S * steps, Column.LAT: steps / 50, Column.LON: steps / 50}.items():
+        trails["samples"][0, :, column] = values
+    trails["samples"][0, :, Column.ALT_M] = 9000
+    return Preparer(features, memory=FlowMemory(blocks=2, places=8)).prepare(trails).inputs

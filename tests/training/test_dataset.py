@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from geoatf import Forecaster, GeoATFError
-from geoatf.memory import layout
 from geoatf.models.flow import Flow, FlowConfig
 from geoatf.models.paper import GeoATF, PaperConfig
 from geoatf.scoring import truth
@@ -50,7 +49,8 @@ def test_no_copy_of_a_recording_lets_a_flight_meet_itself_in_memory():
     lone = merged(*(fly(900, address=n, at=(10 * n, 2, 9000), turn_s=400) for n in range(4)))
     examples = dataset.build(Flow(FlowConfig()), [Recording("lone", lone)], 0, copies=3)
     assert set(examples.copy) == {0, 1, 2, 3}
-    assert not examples.inputs[2][examples.recording == 0, :, layout.TIMING, 0].any()
+    assert not examples.inputs[1][examples.recording == 0].any()
+    assert examples.inputs[1][examples.recording == 1].any()
 
 
 def test_too_little_data_is_an_error_that_says_so():

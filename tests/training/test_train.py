@@ -13,7 +13,8 @@ from geoatf_lab.cli import main
 from geoatf_lab.data import dataset, recordings
 from geoatf_lab.train import checkpoint, loop
 from geoatf_lab.train.flow_recipe import FlowRecipe
-from geoatf_lab.train.recipe import Batch, PaperRecipe, mde_km
+from geoatf_lab.train.paper_recipe import PaperRecipe
+from geoatf_lab.train.recipe import Batch, mde_km
 from tests.support.tracks import fly, forecast, merged
 
 CPU = torch.device("cpu")

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 
-from geoatf import Forecaster
-from geoatf.memory import layout
+from geoatf import Forecaster, GeoATFError
 from geoatf.memory.flow import FlowMemory
 from geoatf.tracking.trails import samples
 from geoatf.tracking.windows import resample
-from tests.support.tracks import START_S, fly, merged
+from tests.support.tracks import START_S, distance_m, fly, merged
 
 
 def trails_of(*flights):
@@ -14,7 +13,7 @@ def trails_of(*flights):
 
 
 def observe(memory, trails):
-    return memory.observe(samples(trails), trails["ready"], resample(trails[trails["ready"]]))
+    return memory.observe(samples(trails), trails["sound"], trails["ready"], resample(trails))
 
 
 def small(**options):
@@ -22,7 +21,7 @@ def small(**options):
 
 
 def found(passes):
-    return passes[:, : layout.NEAR_PASSES, layout.TIMING, 0] > 0
+    return passes["age_s"] > 0
 
 
 @pytest.mark.parametrize(
@@ -38,8 +37,8 @@ def test_a_pass_shows_the_turn_that_the_aircraft_before_made(at, course_deg):
     to_turn_s = START_S + 1200 - follower["time_ms"][-1] / 1000
     radius_m = 100 / np.deg2rad(3)
     end_m = radius_m + 100 * (240 - to_turn_s - 30), 100 * to_turn_s + radius_m, 0
-    np.testing.assert_allclose(passes[-1, 0, layout.POINTS - 1], end_m, atol=60)
-    np.testing.assert_allclose(passes[-1, 0, layout.TIMING], (1000, 16, 1), atol=0.1)
+    np.testing.assert_allclose(passes["points_m"][-1, 0, -1], end_m, atol=60)
+    np.testing.assert_allclose(passes[["age_s", "known_steps", "pace"]][-1, 0].item(), (1000, 16, 1), atol=0.1)
 
 
 @pytest.mark.parametrize("other", [{"course_deg": 270, "at": (48, 2.8, 9000)}, {"at": (48.5, 2, 9000)}], ids=str)
@@ -56,7 +55,7 @@ def test_a_search_sees_nothing_later_than_its_own_time():
     knows_the_past.remember(samples(trails_of(leader[leader["time_ms"] < follower["time_ms"][-1]])))
     passes = observe(knows_all, follower)
     assert found(passes)[-1].sum() == 1
-    assert passes[-1, 0, layout.TIMING, 1] <= 4
+    assert passes["known_steps"][-1, 0] <= 4
     np.testing.assert_array_equal(passes[-1], observe(knows_the_past, follower)[-1])
 
 
@@ -72,7 +71,7 @@ def test_samples_count_once_however_they_arrive():
 def test_a_full_memory_keeps_the_latest_passes():
     memory = small(blocks=40)
     passes = observe(memory, trails_of(*(fly(address=n, start_s=START_S + 500 * n, interval_s=5) for n in range(60))))
-    np.testing.assert_allclose(passes[-2, : layout.NEAR_PASSES, layout.TIMING, 0], 500 * np.arange(1, 13), atol=1)
+    np.testing.assert_allclose(passes["age_s"][-2], 500 * np.arange(1, 13), atol=1)
 
 
 def test_passes_older_than_the_limit_are_not_found():
@@ -80,14 +79,75 @@ def test_passes_older_than_the_limit_are_not_found():
     assert found(observe(small(max_age_s=1200), flights))[-2].sum() == 2
 
 
-def test_a_lasting_jump_back_in_time_clears_it():
+def test_passes_are_found_after_later_traffic_has_filled_their_place():
     memory = small()
     observe(memory, trails_of(*(fly(address=n, start_s=START_S + 86_400 + 60 * n, interval_s=5) for n in range(40))))
     observe(memory, trails_of(fly(address=100)))
     assert found(observe(memory, trails_of(fly(address=101, start_s=START_S + 500))))[5].sum() == 1
 
 
-def test_it_holds_20_000_aircraft_for_six_hours_in_a_gigabyte():
-    memory = FlowMemory()
-    assert memory.size_bytes < 1e9
-    assert memory.capacity_samples >= 20_000 * 6 * 3600 / 15
+DAY_S = 86_400
+
+
+def test_a_quiet_route_is_remembered_for_months_while_a_busy_one_fills_memory_many_times_over():
+    memory, quiet = small(blocks=200), {"at": (30, 20, 9000), "interval_s": 5}
+    observe(memory, trails_of(fly(address=1, **quiet)))
+    busy = samples(trails_of(fly(address=2, interval_s=5)))
+    for _ in range(1000):
+        busy["time_ms"] += 3_000_000
+        memory.remember(busy)
+    passes = observe(memory, trails_of(fly(address=3, start_s=START_S + 100 * DAY_S, **quiet)))
+    assert passes["age_s"][5, 0] == pytest.approx(100 * DAY_S)
+    assert passes["known_steps"][5, 0] == 16
+
+
+def test_yesterdays_flight_of_the_same_callsign_comes_first_even_in_a_busy_place():
+    flights = [fly(address=n, start_s=START_S + 1400 * n, interval_s=5) for n in range(1, 62)]
+    for number, flight in enumerate(flights):
+        flight["callsign"] = b"DAILY1" if number in (0, 60) else b"X%d" % number
+    last = observe(small(), trails_of(*flights))[-5]
+    assert last["same_callsign"].tolist() == [True] + [False] * 11
+
+
+def test_a_track_that_is_not_sound_teaches_nothing():
+    memory, leader = small(), trails_of(fly(address=1))
+    leader["sound"] = False
+    observe(memory, leader)
+    assert not found(observe(memory, trails_of(fly(address=2, start_s=START_S + 1000)))).any()
+
+
+def test_far_traffic_with_any_clock_changes_no_pass():
+    rng = np.random.default_rng(0)
+    near = [fly(address=n, start_s=START_S + 300 * n, interval_s=5) for n in range(1, 9)]
+    alone, crowded = small(), small(blocks=20_000, places=1 << 16)
+    for flight in near:
+        for address in rng.integers(100, 1 << 24, 20):
+            at, start_s = (rng.uniform(-60, 30), rng.uniform(-180, 180), 9000), START_S + rng.uniform(-1e7, 1e7)
+            observe(crowded, trails_of(fly(address=address, at=at, start_s=start_s, interval_s=5)))
+        np.testing.assert_array_equal(observe(crowded, trails_of(flight)), observe(alone, trails_of(flight)))
+
+
+def test_a_memory_file_gives_a_new_forecaster_the_forecasts_of_one_that_never_stopped(tmp_path):
+    earlier = merged(*(fly(900, address=n, start_s=START_S + 300 * n, turn_s=400, interval_s=2) for n in range(1, 9)))
+    later = fly(600, address=9, start_s=START_S + 30 * DAY_S, turn_s=400, interval_s=2)
+    unbroken = Forecaster(memory=tmp_path / "memory")
+    unbroken.update(earlier)
+    unbroken.save_memory()
+    restarted, expected, forgetful = (
+        each.update(later) for each in (Forecaster(memory=tmp_path / "memory"), unbroken, Forecaster())
+    )
+    assert distance_m(restarted.path, expected.path).max() < 20
+    assert distance_m(forgetful.path, expected.path).max() > 5000
+    np.testing.assert_allclose(restarted.bound90, expected.bound90, rtol=0.1)
+
+
+@pytest.mark.parametrize("content", [b"", b"lat,lon\n1,2\n"])
+def test_another_file_is_refused_as_memory_and_left_alone(tmp_path, content):
+    (tmp_path / "notes").write_bytes(content)
+    with pytest.raises(GeoATFError, match="not a memory file"):
+        Forecaster(memory=tmp_path / "notes")
+    assert (tmp_path / "notes").read_bytes() == content
+
+
+def test_it_stays_under_700_mb():
+    assert FlowMemory().size_bytes < 700e6

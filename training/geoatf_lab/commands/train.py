@@ -1,13 +1,15 @@
 """`geoatf-lab train`"""
 
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
+from geoatf.models.names import own_class
 from geoatf_lab.commands.options import Files, Seed, TestFrom, ValFrom
 
 _FINE_TUNING_RATE_SHARE = 0.1
@@ -19,7 +21,9 @@ def train(
     output: Annotated[
         Path, typer.Option("--output", "-o", file_okay=False, help="The model folder. A stopped run goes on from it.")
     ] = Path("runs/model"),
-    model: Annotated[Literal["geoatf-flow", "geoatf"], typer.Option(help="What to train afresh.")] = "geoatf-flow",
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="What to train afresh: geoatf-flow, geoatf or package.module:Class.")
+    ] = "geoatf-flow",
     start: Annotated[
         str | None, typer.Option("--from", metavar="NAME|DIR", help="Fine-tune and recalibrate this model instead.")
     ] = None,
@@ -41,16 +45,17 @@ def train(
     from geoatf.models import folder, runner
     from geoatf_lab.data import dataset, recordings
     from geoatf_lab.train import loop
-    from geoatf_lab.train.flow_recipe import FlowRecipe
-    from geoatf_lab.train.recipe import PaperRecipe
+    from geoatf_lab.train.choice import recipe_for
 
     if (output / "model.json").exists() and not (output / loop.CHECKPOINT).exists():
         raise GeoATFError(f"{output} already holds a model; give another folder with -o")
     chosen = runner.choose_device(device)
     torch.manual_seed(seed)
-    kind = folder.NETWORKS[model]
+    if model not in folder.NETWORKS and not own_class(model):
+        raise GeoATFError(f"--model takes geoatf-flow, geoatf or package.module:Class, not {model!r}; see also --from")
+    kind = folder.NETWORKS.get(model) or folder.import_network(model)
     network, parent = folder.load(start) if start else (kind(kind.Config()), None)
-    recipe = FlowRecipe() if network.has_memory else PaperRecipe()
+    recipe = recipe_for(network)
     sources = recordings.load_all(files, test_from, val_from)
     with loop.console.status("Building the windows"):
         examples = dataset.build(network, sources, seed, recipe.copies, output)
@@ -68,5 +73,9 @@ def train(
     progress = loop.fit(recipe, network, examples, settings, output, chosen)
     history = {"recordings": [Path(file).name for file in files], "examples": len(examples), **asdict(settings)}
     history |= {"validation_errors": [round(error, 4) for error in progress.errors], "seconds": round(progress.seconds)}
-    folder.save(network, output, history)
-    loop.console.print(f"Saved. Use it with: geoatf forecast FILE --model {output}")
+    folder.save(network, output, history)  # first without the graph, so that a failed export loses nothing
+    if find_spec("onnxscript"):
+        with loop.console.status("Exporting the graph"):
+            folder.save(network, output, history, with_graph=True)
+    own = own_class(start or model)
+    loop.console.print(f"Saved. Use it with: geoatf forecast FILE --model {f'{own.name}@' if own else ''}{output}")

@@ -78,7 +78,7 @@ def _examples(network: Network, job: _Job, trails: Trails) -> Iterator[Examples]
         _run_a_lap_before(preparer.memory, samples(trails))
     for first in range(0, max(len(trails), 1), _CHUNK_TRAILS):
         chunk = trails[first : first + _CHUNK_TRAILS]
-        windows, served, inputs, _ = preparer.prepare(chunk)
+        windows, served, inputs = preparer.prepare(chunk)
         rows = first + np.flatnonzero(chunk["ready"])[served]
         anchor, reports_rows = windows.anchor[served], trails["row"][rows]
         made = Examples(
@@ -88,7 +88,7 @@ def _examples(network: Network, job: _Job, trails: Trails) -> Iterator[Examples]
             known=future.known[rows],
             landed=future.landed[rows],
             reckoned_mps=windows.velocity_mps[served],
-            height_m=anchor[:, 2] - windows.field_alt_m[served],
+            height_m=windows.height_m[served],
             recording=np.full(len(rows), job.recording),
             copy=np.full(len(rows), job.copy),
             flight=job.flight[reports_rows],

@@ -74,7 +74,7 @@ def faulty(name: str, cases: Cases, seed: int) -> tuple[Cases, Ints]:
         first = times_ms[order].searchsorted(1000 * (cases.windows.time_s[own].min() - FLIGHT_GAP_S))
         trails = flights.track(changed[index][first:])
         anchor_rows = first + trails["row"]
-        chosen, (served, taken, inputs, _) = flights.histories(trails, np.isin(rows[anchor_rows], anchors))
+        chosen, (served, taken, inputs) = flights.histories(trails, np.isin(rows[anchor_rows], anchors))
         kept = own[anchors.searchsorted(rows[anchor_rows[chosen]])]
         heard = replace(cases.windows[kept], row=anchor_rows[chosen])
         parts.append(replace(heard, inputs=inputs, reckoned_mps=served.velocity_mps[taken]))

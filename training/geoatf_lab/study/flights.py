@@ -162,7 +162,7 @@ def _windows(share: _Share) -> tuple[Windows, Counter[str]]:
     trails = track(reports)
     future = truth.follow(trails, reports)
     unbroken = ~(np.diff(trails["samples"][..., Column.TIME_S]) > _LONGEST_SAMPLE_GAP_S).any(1)
-    chosen, (served, taken, inputs, _) = histories(trails, unbroken & future.known.all(1))
+    chosen, (served, taken, inputs) = histories(trails, unbroken & future.known.all(1))
     rows, anchor, time_s = trails["row"][chosen], served.anchor[taken], trails["time_ms"][chosen] / 1000
     truth_m = geodesy.to_chart(anchor[:, None], future.points[chosen]).astype(np.float32)
     path_m = np.concatenate([served.offsets_m[taken], truth_m], 1)

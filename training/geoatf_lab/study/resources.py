@@ -9,7 +9,7 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 from geoatf.models.network import Network
-from geoatf.models.predictor import example_inputs
+from geoatf.models.preparer import example_inputs
 
 BATCH = 128
 _LEAST_S = 0.2

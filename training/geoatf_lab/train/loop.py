@@ -15,6 +15,7 @@ from torch import Tensor
 
 from geoatf.errors import GeoATFError
 from geoatf.models.network import Network
+from geoatf.models.runner import exact_convolutions
 from geoatf.units import Floats
 from geoatf_lab.data.dataset import Examples
 from geoatf_lab.data.recordings import Part
@@ -30,6 +31,10 @@ _FIXED_NORMS_FROM = 0.65
 console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
 
 
+class Diverged(GeoATFError):
+    pass
+
+
 @dataclass(frozen=True)
 class Settings:
     epochs: int
@@ -38,7 +43,7 @@ class Settings:
     learning_rate: float
     patience: int = 30
     seed: int = 2021
-    validation_windows: int = 8192
+    validation_windows: int = 16_384
     bfloat16: bool = False
     compile: bool = False
     parent: str | None = None  # the `model_id` that fine-tuning starts from
@@ -50,7 +55,7 @@ def outputs(network: Network, examples: Examples, device: torch.device) -> Itera
     size = network.cpu_batch if device.type == "cpu" else 4096
     for first in range(0, len(examples), size):
         batch = Batch.of(examples[first : first + size], device)
-        with torch.no_grad():
+        with torch.no_grad(), exact_convolutions():
             output = network(*batch.inputs)
         yield output, batch
 
@@ -129,7 +134,7 @@ def fit(
         scored = [(float(recipe.error(*pair)), len(pair[0])) for pair in outputs(network, validation, device)]
         error = sum(mean * count for mean, count in scored) / len(validation)
         if not math.isfinite(error):
-            raise GeoATFError(f"training diverged in epoch {epoch + 1}; lower --learning-rate")
+            raise Diverged(f"training diverged in epoch {epoch + 1}; lower --learning-rate")
         progress.errors.append(error)
         progress.seconds += clock_s() - started_s
         if progress.best_epoch == epoch:
@@ -138,5 +143,5 @@ def fit(
         console.print(f"{title}: validation error {error:.4f}, best {min(progress.errors):.4f}")
 
     network.load_state_dict(best)
-    recipe.finish(network, examples[examples.part == Part.VALIDATION], device)
+    recipe.finish(network, validation, device)
     return progress

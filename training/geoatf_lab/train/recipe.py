@@ -9,12 +9,9 @@ from torch import Tensor
 
 from geoatf import geodesy
 from geoatf.models.network import Network
-from geoatf.models.paper import GeoATF
 from geoatf.scoring.errors import distance_m
 from geoatf.units import Floats
 from geoatf_lab.data.dataset import Examples
-
-AUXILIARY_WEIGHT = 0.1
 
 
 class Batch(NamedTuple):
@@ -79,11 +76,3 @@ class Recipe:
 
     def finish(self, network: Network, validation: Examples, device: torch.device) -> None:
         """Last changes to the best weights."""
-
-
-class PaperRecipe(Recipe):
-    def forward(self, network: GeoATF) -> Callable[..., Any]:
-        return network.branches
-
-    def loss(self, output: Any, batch: Batch) -> Tensor:
-        return mde_km(output.fused_m, batch) + AUXILIARY_WEIGHT * mde_km(output.kinematic_m, batch)

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from geoatf.models.network import Network
+from geoatf.models.runner import exact_convolutions
 from geoatf_lab.data.dataset import Examples
 from geoatf_lab.train.recipe import Batch, Recipe
 
@@ -74,6 +75,7 @@ class Step:
             into.copy_(column)
         graph.replay()
 
+    @exact_convolutions()
     def _learn(self, batch: Batch) -> None:
         self._network.zero_grad()
         batch = self._recipe.augment(batch)

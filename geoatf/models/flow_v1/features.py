@@ -1,4 +1,4 @@
-"""The features of `geoatf-flow`. Axes are (right, ahead, up) along the aircraft's course; no position goes in."""
+"""Its features, in the order that stored weights expect. Axes are (right, ahead, up) along the aircraft's course."""
 
 from typing import NamedTuple
 
@@ -18,14 +18,18 @@ OFFSET_M, REPORTED_MPS, REPORTED_SPEED_MPS, SELECTED_M, KNOWN = slice(0, 3), sli
 # Columns of the `state` input
 COURSE_RAD, SPEED_MPS, UP_MPS, ALT_M, HEIGHT_M, RATES = 0, 1, 2, 3, 4, slice(5, 8)
 
+# Rows of each pass: its points, then these three.
+POINTS = layout.ABEAM + 1 + STEPS
+VELOCITY, TIMING, KINSHIP = POINTS, POINTS + 1, POINTS + 2
+
 STEP_FEATURES = 12
 STATE_FEATURES = 32
-PASS_FEATURES = 3 * STEPS + 3 * layout.LEVEL + 23
+PASS_FEATURES = 3 * STEPS + 3 * layout.ABEAM + 23
 LEVEL_M = 1000 * FOOT_M
 
 
 def inputs(windows: Windows) -> Inputs:
-    """`history` and `state`, in metres and seconds. What is not reported is NaN."""
+    """`history`, `state` and the passes, in metres and seconds. What is not reported is NaN."""
     course_rad, alt_m = windows.course_rad, windows.anchor[:, 2]
     history = np.empty((len(alt_m), STEPS, KNOWN + 1), np.float32)
     history[..., OFFSET_M] = geodesy.turn(windows.offsets_m, course_rad[:, None])
@@ -35,7 +39,12 @@ def inputs(windows: Windows) -> Inputs:
     history[..., KNOWN] = windows.known
     east_mps, north_mps, up_mps = windows.velocity_mps.T
     state = [course_rad, np.hypot(east_mps, north_mps), up_mps, alt_m, alt_m - windows.field_alt_m, *windows.rates.T]
-    return history, np.stack(state, -1, dtype=np.float32)
+    found = windows.passes
+    assert found is not None
+    timing = np.stack([found["age_s"], found["known_steps"], found["pace"]], -1)
+    kinship = np.stack([found["same_aircraft"], found["same_airline"], found["ended"]], -1)
+    rows = np.concatenate([found["points_m"], np.stack([found["velocity_mps"], timing, kinship], 2)], 2)
+    return history, np.stack(state, -1, dtype=np.float32), rows
 
 
 def squash(values: Tensor) -> Tensor:
@@ -98,7 +107,9 @@ def own(history: Tensor, state: Tensor, ahead_s: Tensor) -> Own:
     ]
     plain += [(to_go_m / 2000).clamp(-2, 2), (state[:, RATES.start + 1] / 2).clamp(-3, 3), known.mean((1, 2))]
     plain += [phase.sin(), phase.cos(), (phase / 2).sin(), (phase / 2).cos(), (alt_m / LEVEL_M - 10).tanh()]
-    plain += [squash((alt_m - (alt_m / LEVEL_M).round() * LEVEL_M) / 4) / 2, (up_mps.abs() < 0.1).float()]
+    off_level_m = alt_m - (alt_m / LEVEL_M).round() * LEVEL_M
+    off_level_m = off_level_m * (LEVEL_M / 2 - off_level_m.abs()).clamp(0, 1)  # no jump at x,500 ft
+    plain += [squash(off_level_m / 4) / 2, (up_mps.abs() < 0.1).float()]
     given = _given(torch.cat([reported_mps[:, -1, 1:], state[:, RATES], to_go_m[:, None]], -1))
     features = [squash(torch.stack(signed, -1).nan_to_num()) / 2, torch.stack(plain, -1).nan_to_num(), given]
     to_selected_mps = cut_m.diff(dim=1, prepend=torch.zeros_like(cut_m[:, :1])) / STEP_S
@@ -109,24 +120,24 @@ class Passes(NamedTuple):
     present: Tensor  # [n, passes]
     unknown: Tensor  # [n, passes, 16]: 1 where a step lies past what is known of the pass
     changes: Tensor  # [n, passes, 16, 3]: each step's velocity less this aircraft's present one, in `unit_mps`
-    offset: Tensor  # [n, passes, 3]: where it drew level, in steps of `unit_mps`
+    offset: Tensor  # [n, passes, 3]: where it came abeam, in steps of `unit_mps`
     features: Tensor  # [n, passes, PASS_FEATURES]
 
 
 def passes(rows: Tensor, history: Tensor, mine: Own, ahead_s: Tensor) -> Passes:
     reckoned_mps, unit_mps = mine.reckoned_mps, mine.unit_mps
-    age_s, known_steps, pace = rows[:, :, layout.TIMING].unbind(-1)
-    level_m = rows[:, :, layout.LEVEL]
-    path_m = rows[:, :, layout.LEVEL : layout.POINTS].flatten(2)
+    age_s, known_steps, pace = rows[:, :, TIMING].unbind(-1)
+    abeam_m = rows[:, :, layout.ABEAM]
+    path_m = rows[:, :, layout.ABEAM : POINTS].flatten(2)
     per_step = (1 / (STEP_S * unit_mps)).repeat(1, 1, STEPS)
     changes = (path_m[..., 3:] - path_m[..., :-3]) * per_step - (reckoned_mps / unit_mps).repeat(1, 1, STEPS)
-    offset = level_m / (STEP_S * unit_mps)
+    offset = abeam_m / (STEP_S * unit_mps)
     came = [
-        (rows[:, :, row] - level_m - history[:, None, step - 1, OFFSET_M]) / (step * STEP_S * unit_mps)
+        (rows[:, :, row] - abeam_m - history[:, None, step - 1, OFFSET_M]) / (step * STEP_S * unit_mps)
         for row, step in enumerate(layout.PAST_STEPS)
     ]
-    likeness = torch.cat([offset, (rows[:, :, layout.VELOCITY] - reckoned_mps) / unit_mps, *came], -1)
-    found_ahead = (torch.arange(rows.shape[1], device=rows.device) >= layout.NEAR_PASSES).float().expand_as(pace)
+    likeness = torch.cat([offset, (rows[:, :, VELOCITY] - reckoned_mps) / unit_mps, *came], -1)
+    found_ahead = torch.zeros_like(pace)  # these weights also knew passes from a second search, further on
     sizes = likeness.abs()
     facts = [(age_s / 600 + 0.1).log() / 2, known_steps / 8 - 1, 4 * (pace - 1).clamp(-1, 1), found_ahead]
     facts += [(sizes[..., 0] + 0.1).log() / 2, (sizes[..., 3] + 0.05).log() / 2, (sizes.sum(-1) + 0.1).log() - 2]
@@ -135,6 +146,6 @@ def passes(rows: Tensor, history: Tensor, mine: Own, ahead_s: Tensor) -> Passes:
     facts += [(beside[..., 1:].abs().amin(-1) + 0.05).log() / 2]
     facts += [squash(beside[..., 0] * likeness[..., 3] * 4) / 2]
     shapes = squash(2 * torch.cat([changes, likeness, beside[..., 2:3], beside[..., 4::4]], -1)) / 2
-    features = torch.cat([shapes, torch.stack(facts, -1), rows[:, :, layout.KINSHIP]], -1)
+    features = torch.cat([shapes, torch.stack(facts, -1), rows[:, :, KINSHIP]], -1)
     unknown = (ahead_s / STEP_S - known_steps[..., None]).clamp(0, 1)
     return Passes(age_s > 0, unknown, changes.unflatten(-1, (STEPS, 3)), offset, features)
