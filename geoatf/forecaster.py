@@ -57,7 +57,7 @@ class Forecaster:
         return self.predict(self.track(reports))
 
     def track(self, reports: Reports, partition: int = 0) -> Trails:
-        """The first half of `update`. Each partition has its own tracks and its own clock."""
+        """The first half of `update`. Each partition has its own tracks."""
         trails = self._tracker.track(reports, partition)
         self._reports += len(reports)
         self._samples += len(trails)
@@ -108,5 +108,5 @@ class Forecaster:
         if not self._reports:
             return "there was no intact ADS-B frame or state vector"
         if not self._samples:
-            return "there was no airborne position with a pressure altitude"
-        return "no aircraft was followed in the air for half a minute"
+            return "there was no airborne position with an altitude"
+        return "no aircraft was followed in the air for three seconds"

@@ -10,7 +10,7 @@ import typer
 from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
 from geoatf.models.names import own_class
-from geoatf_lab.commands.options import Files, Seed, TestFrom, ValFrom
+from geoatf_lab.commands.options import Files, Input, Seed, TestFrom, ValFrom
 
 _FINE_TUNING_RATE_SHARE = 0.1
 _FINE_TUNING_EPOCHS = 5
@@ -18,6 +18,7 @@ _FINE_TUNING_EPOCHS = 5
 
 def train(
     files: Files,
+    source: Input,
     output: Annotated[
         Path, typer.Option("--output", "-o", file_okay=False, help="The model folder. A stopped run goes on from it.")
     ] = Path("runs/model"),
@@ -56,7 +57,7 @@ def train(
     kind = folder.NETWORKS.get(model) or folder.import_network(model)
     network, parent = folder.load(start) if start else (kind(kind.Config()), None)
     recipe = recipe_for(network)
-    sources = recordings.load_all(files, test_from, val_from)
+    sources = recordings.load_all(files, test_from, val_from, source)
     with loop.console.status("Building the windows"):
         examples = dataset.build(network, sources, seed, recipe.copies, output)
     settings = loop.Settings(
