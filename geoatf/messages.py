@@ -97,8 +97,8 @@ class Alert(msgspec.Struct, gc=False, omit_defaults=True):
     alt_m: float
     probability: float | None
     reason: Literal["clear", "lost"] | None = None
-    # Records of earlier releases lack these.
-    severity: Literal["collision", "separation"] = "separation"
+    # Records of earlier releases lack these. A factory, unlike a plain default, has `separation` written too.
+    severity: Literal["collision", "separation"] = msgspec.field(default_factory=lambda: "separation")
     callsigns: tuple[str | None, str | None] | None = None
     positions: tuple[Position, Position] | None = None
 

@@ -1,292 +1,275 @@
-"""Whether, when and how surely two paths lose separation.
+"""Whether, when and how surely two aircraft come too close.
 
-Between any two consecutive points of either path, both aircraft fly straight. Each such stretch is solved exactly.
+Between any two consecutive points of either forecast both fly straight, and each such stretch is solved exactly. That
+is done for about 128 trials. A trial takes one path of each aircraft, by their probabilities, and moves it by an error
+that grows as the bounds do. The share of trials that come too close is the probability.
 """
 
 import math
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from geoatf.compiled import kernel
-from geoatf.conflicts.paths import LEVEL_M, WANDER_M, Airspace, Paths
-from geoatf.conflicts.rules import Rules
-from geoatf.reports import NON_ICAO
-from geoatf.units import FOOT_M, KNOT_MPS, NAUTICAL_MILE_M, STEPS, Floats, Ints
+from geoatf.conflicts import minima
+from geoatf.conflicts.airspace import Airspace
+from geoatf.conflicts.minima import Limits, Volume
+from geoatf.conflicts.motion import (
+    Relative,
+    Triple,
+    between,
+    direction,
+    dot,
+    leg_at,
+    length,
+    nearest_m,
+    nearest_s,
+    relative,
+    step_at,
+    stretch_s,
+)
+from geoatf.conflicts.paths import MOST_PATHS, Paths
+from geoatf.units import STEP_S, STEPS, Floats
 
-_TERMINAL_TOP_M = 10_000 * FOOT_M
-_DOUBLE_ABOVE_M = 41_000 * FOOT_M + WANDER_M
-_LEVEL_MPS = 1.5  # 300 ft/min
-_ALIGNED = math.cos(math.radians(20))
-_FINAL_MPS = 230 * KNOT_MPS
-_ONE_RUNWAY_M = 185.0  # parallel runways are at least 210 m apart
-# Aircraft in trail are spaced at the minimum on purpose: 3 NM, or 2.5 NM on final. These shares leave a tenth spare.
-_IN_TRAIL, _ON_FINAL = 0.9, 0.75
-# How far a radar track that a ground station rebroadcasts (TIS-B) may stray from the aircraft's own reports
-_ECHO_M, _ECHO_LAG_S, _ECHO_VELOCITY_SHARE = 500.0, 6.0, 0.35
+_TRIALS = 128
+_CORNER_M, _CORNER_UP_M = 500.0, 60.0  # how far a path can bend away from a straight line within one step
+_FLATTENED = 0.993_305_620_01  # the square of the Earth's polar radius over its equatorial one
 
-Vector = tuple[float, float, float]
+
+def _errors(tails: Any = (1.0, 1.0, 1.0)) -> Floats:
+    """[trial, aircraft, (along, across, up)], in bounds. A Halton sequence spreads them more evenly than chance."""
+    trials, bases = np.arange(1, 1 + _TRIALS + MOST_PATHS**2)[:, None, None], np.array([[11, 5, 2], [13, 7, 3]])
+    even = 2 * sum(trials // bases**digit % bases / bases ** (digit + 1) for digit in range(8)) - 1
+    errors: Floats = np.sign(even) * (-np.log10(1 - np.abs(even))) ** np.array(tails)
+    return errors
+
+
+ERRORS = _errors()
 
 
 class Meeting(NamedTuple):
     probability: float
-    loss_time_s: float
+    loss_time_s: float  # when the likeliest way to a loss gets there
+    until_s: float  # the closest point lies between those two times
+    first_path: int  # the paths of that likeliest way
+    second_path: int
+    steady: bool  # they are too close already, but not closing
+
+
+class Picture(NamedTuple):
+    """What an alert says of a meeting. Points are (lat, lon, alt_m)."""
+
     closest_time_s: float
-    horizontal_m: float  # this and the rest are at the closest point
+    horizontal_m: float
     vertical_m: float
-    middle: Vector  # Earth-centred
-    alt_m: float
-
-
-class Limits(NamedTuple):
-    threshold: float
-    sigmas: float  # further than this outside a minimum, no probability reaches the threshold
-    en_route_m: float
-    terminal_m: float
-    widest_m: float
-    vertical_m: float
-    spare_m: float  # what is taken off the vertical minimum for the wander of level flight
-    look_ahead_s: float
-
-
-def limits(rules: Rules, *, holding: bool) -> Limits:
-    """The limits that open an alert, or the wider ones that hold it open."""
-    threshold, widen, spare = (rules.threshold / 2, 1.1, 0.5) if holding else (rules.threshold, 1.0, 1.0)
-    vertical_m = rules.vertical_ft * FOOT_M
-    return Limits(
-        threshold=float(threshold),
-        sigmas=max(-NormalDist().inv_cdf(threshold), 0.0),
-        en_route_m=rules.en_route_nm * NAUTICAL_MILE_M * widen,
-        terminal_m=rules.terminal_nm * NAUTICAL_MILE_M * widen,
-        widest_m=max(rules.en_route_nm, rules.terminal_nm) * NAUTICAL_MILE_M * widen,
-        vertical_m=vertical_m,
-        spare_m=min(vertical_m / LEVEL_M, 1) * WANDER_M * spare,
-        look_ahead_s=float(rules.look_ahead_s),
-    )
-
-
-class _Leg(NamedTuple):
-    """One aircraft on a stretch, from the stretch's start."""
-
-    position: Vector
-    velocity: Vector
-    alt_m: float
-    climb_mps: float
-    sigma: Vector
-    sigma_per_s: Vector
-    airspace: int
-    lowest_m: float  # where its selected altitude would stop it
-    highest_m: float
+    middle: Triple
+    first_now: Triple
+    second_now: Triple
 
 
 @kernel
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+def _breach_s(pair: Relative, volume: Volume, span_s: float) -> tuple[float, float]:
+    """From when to when on a stretch one aircraft is inside the other's volume. If never, the first is the later."""
+    climb_mps = pair.climb_mps if abs(pair.climb_mps) > 1e-9 else 1e-9
+    level_s, half_s = -pair.above_m / climb_mps, volume.half_height_m / abs(climb_mps)
+    enter_s, leave_s = max(level_s - half_s, 0.0), min(level_s + half_s, span_s)
+    speed2 = dot(pair.velocity, pair.velocity) + 1e-12
+    closest_s = -dot(pair.offset, pair.velocity) / speed2
+    miss = pair.offset + pair.velocity * closest_s
+    half_s2 = (volume.radius_m**2 - dot(miss, miss)) / speed2  # the square of half the time spent within the radius
+    if half_s2 <= 0 or enter_s >= leave_s:
+        return math.inf, -math.inf
+    # Modified tau is (radius^2 - range^2) / (range * range rate). This is when it falls to `tau_s`.
+    before_s = volume.tau_s / 2 + math.sqrt(volume.tau_s**2 / 4 + half_s2)
+    return max(enter_s, closest_s - before_s), min(leave_s, closest_s + math.sqrt(half_s2))
 
 
 @kernel
-def _plus(a: Vector, b: Vector, times: float) -> Vector:
-    return a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times
-
-
-@kernel
-def _interpolate(values: Floats, step: int, step_s: float, into_s: float) -> tuple[Vector, Vector]:
-    """The first three columns `into_s` into a step, and their rates."""
-    start = np.float64(values[step, 0]), np.float64(values[step, 1]), np.float64(values[step, 2])
-    end = np.float64(values[step + 1, 0]), np.float64(values[step + 1, 1]), np.float64(values[step + 1, 2])
-    rate = _plus((0.0, 0.0, 0.0), _plus(end, start, -1.0), 1 / step_s)
-    return _plus(start, rate, into_s), rate
-
-
-@kernel
-def _leg(path: Any, since_s: float, span_s: float) -> _Leg:
-    steps = (since_s + span_s / 2) / path.step_s
-    step = min(int(steps), STEPS - 1)
-    into_s = since_s - step * path.step_s
-    position, velocity = _interpolate(path.point, step, path.step_s, into_s)
-    sigma, sigma_per_s = _interpolate(path.sigma, step, path.step_s, into_s)
-    climb_mps = (path.point[step + 1, 3] - path.point[step, 3]) / path.step_s
-    alt_m = path.point[step, 3] + climb_mps * into_s
-    airspace = path.airspace[round(steps)]
-    return _Leg(position, velocity, alt_m, climb_mps, sigma, sigma_per_s, airspace, path.lowest_m, path.highest_m)
-
-
-@kernel
-def _level_m(leg: _Leg) -> float:
-    """The flight level that is being held, or NaN."""
-    level_m = round(leg.alt_m / LEVEL_M) * LEVEL_M
-    return level_m if abs(leg.climb_mps) < _LEVEL_MPS and abs(leg.alt_m - level_m) <= WANDER_M else math.nan
-
-
-@kernel
-def _kept_below(a: _Leg, b: _Leg, span_s: float, vertical_m: float) -> bool:
-    """Whether selected altitudes keep one aircraft under the other, whatever their paths say."""
-    top_m = min(a.alt_m + max(a.climb_mps, 0) * span_s, a.highest_m)
-    bottom_m = max(b.alt_m + min(b.climb_mps, 0) * span_s, b.lowest_m)
-    return max(bottom_m - a.highest_m, b.lowest_m - top_m) >= vertical_m
-
-
-@kernel
-def _minima(a: _Leg, b: _Leg, span_s: float, limits: Limits) -> tuple[float, float, bool]:
-    """The horizontal minimum (zero where none applies), the vertical one, and whether the pair is in trail."""
-    top_m = max(a.alt_m + a.climb_mps * span_s / 2, b.alt_m + b.climb_mps * span_s / 2)
-    vertical_m = limits.vertical_m * (2 if top_m > _DOUBLE_ABOVE_M else 1)
-    if Airspace.IGNORED in (a.airspace, b.airspace) or abs(_level_m(a) - _level_m(b)) > vertical_m - 1:
-        return 0.0, 0.0, False
-    vertical_m -= limits.spare_m
-    if _kept_below(a, b, span_s, vertical_m) or _kept_below(b, a, span_s, vertical_m):
-        return 0.0, 0.0, False
-    low = a.airspace == Airspace.LOW and b.airspace == Airspace.LOW
-    if top_m >= _TERMINAL_TOP_M and not low:
-        return limits.en_route_m, vertical_m, False
-    speed_a, speed_b = math.sqrt(_dot(a.velocity, a.velocity)), math.sqrt(_dot(b.velocity, b.velocity))
-    if _dot(a.velocity, b.velocity) <= _ALIGNED * speed_a * speed_b:
-        return limits.terminal_m, vertical_m, False
-    # How near each comes to the other's line: what is left of their offset without its part along their course.
-    course = _plus(a.velocity, b.velocity, speed_a / speed_b)
-    offset, closing = _plus(b.position, a.position, -1.0), _plus(b.velocity, a.velocity, -1.0)
-    offset = _plus(offset, course, -_dot(offset, course) / _dot(course, course))
-    closing = _plus(closing, course, -_dot(closing, course) / _dot(course, course))
-    abeam_m = _length(offset, closing, _nearest(offset, closing, 0.0, span_s))
-    if (low or max(a.climb_mps, b.climb_mps) < -_LEVEL_MPS) and max(speed_a, speed_b) < _FINAL_MPS:
-        return (limits.terminal_m * _ON_FINAL if abeam_m < _ONE_RUNWAY_M else 0.0), vertical_m, True
-    in_trail = abeam_m < limits.terminal_m / 3
-    return limits.terminal_m * (_IN_TRAIL if in_trail else 1.0), vertical_m, in_trail
-
-
-@kernel
-def _keeps_station(a: _Leg, b: _Leg, after_s: float, span_s: float, limits: Limits) -> bool:
-    """Whether a pair is lined up now, and its present velocities keep it apart on a later stretch."""
-    if not _minima(a, b, 0.0, limits)[2]:
-        return False
-    a = _Leg(_plus(a.position, a.velocity, after_s), *a[1:])
-    b = _Leg(_plus(b.position, b.velocity, after_s), *b[1:])
-    offset, closing = _plus(b.position, a.position, -1.0), _plus(b.velocity, a.velocity, -1.0)
-    return _length(offset, closing, _nearest(offset, closing, 0.0, span_s)) >= _minima(a, b, span_s, limits)[0]
-
-
-@kernel
-def _length(offset: Vector, rate: Vector, time_s: float) -> float:
-    moved = _plus(offset, rate, time_s)
-    return math.sqrt(_dot(moved, moved))
-
-
-@kernel
-def _nearest(offset: Vector, rate: Vector, first_s: float, last_s: float) -> float:
-    """When a moving offset is shortest."""
-    return min(max(-_dot(offset, rate) / (_dot(rate, rate) + 1e-12), first_s), last_s)
-
-
-@kernel
-def _within(offset: Vector, rate: Vector, limit_m: float) -> tuple[float, float]:
-    """From when to when a moving offset is shorter than a limit."""
-    nearest_s = _nearest(offset, rate, -math.inf, math.inf)
-    room_m2 = limit_m**2 - _length(offset, rate, nearest_s) ** 2
-    half_s = math.sqrt(room_m2 / (_dot(rate, rate) + 1e-12)) if room_m2 > 0 else -math.inf
-    return nearest_s - half_s, nearest_s + half_s
-
-
-@kernel
-def _chance(offset_m: float, variance_m2: float, limit_m: float) -> float:
-    """That a normal error leaves an offset within +-limit."""
-    scale_m = math.sqrt(2 * max(variance_m2, 1e-12))
-    return (math.erf((limit_m - offset_m) / scale_m) + math.erf((limit_m + offset_m) / scale_m)) / 2
-
-
-@kernel
-def _probability(a: _Leg, b: _Leg, time_s: float, horizontal_m: float, vertical_m: float) -> float:
-    """That both minima are broken at one instant, taking errors as normal and independent, and the circle as square."""
-    sight = _plus(_plus(b.position, b.velocity, time_s), _plus(a.position, a.velocity, time_s), -1.0)
-    toward_m2 = aside_m2 = up_m2 = 0.0
-    for leg in (a, b):
-        along_m, cross_m, alt_m = _plus(leg.sigma, leg.sigma_per_s, time_s)
-        ahead = _dot(sight, leg.velocity) ** 2 / (_dot(sight, sight) * _dot(leg.velocity, leg.velocity) + 1e-12)
-        toward_m2 += along_m**2 * ahead + cross_m**2 * (1 - ahead)
-        aside_m2 += along_m**2 * (1 - ahead) + cross_m**2 * ahead
-        up_m2 += alt_m**2
-    above_m = b.alt_m - a.alt_m + (b.climb_mps - a.climb_mps) * time_s
-    flat = _chance(math.sqrt(_dot(sight, sight)), toward_m2, horizontal_m) * _chance(0.0, aside_m2, horizontal_m)
-    return flat * _chance(above_m, up_m2, vertical_m)
-
-
-@kernel
-def _meet(first: Any, second: Any, limits: Limits) -> Meeting:
-    """Walks both paths stretch by stretch, from the newer anchor. The probability is that of the worst instant."""
+def span_s(first: Any, second: Any, limits: Limits) -> tuple[float, float]:
+    """The times that are looked at: from the newer anchor, for as long as both forecasts last."""
     now_s = max(first.time_s, second.time_s)
-    age_a, age_b = now_s - first.time_s, now_s - second.time_s
-    end_s = min(limits.look_ahead_s, STEPS * first.step_s - age_a, STEPS * second.step_s - age_b)
-    probability, loss_s, closest_s, closest_m = 0.0, math.inf, 0.0, math.inf
-    reach_m = limits.widest_m + limits.sigmas * (first.widest_sigma_m + second.widest_sigma_m)
-    fastest_mps = first.fastest_mps + second.fastest_mps + 1
-    start_s = span_s = 0.0
-    while start_s + span_s < end_s - 1e-4:
-        start_s += span_s
-        span_s = end_s - start_s
-        for step_s, age_s in ((first.step_s, age_a), (second.step_s, age_b)):  # up to the next point of either path
-            span_s = min(span_s, step_s - (age_s + start_s + 1e-4) % step_s + 1e-4)
-        a, b = _leg(first, age_a + start_s, span_s), _leg(second, age_b + start_s, span_s)
-        offset, closing = _plus(b.position, a.position, -1.0), _plus(b.velocity, a.velocity, -1.0)
-        nearest_s = _nearest(offset, closing, 0.0, span_s)
-        if _length(offset, closing, nearest_s) > reach_m:
-            span_s += (_length(offset, closing, span_s) - reach_m) / fastest_mps  # skip ahead to when they could be
+    ends_s = min(first.time_s + STEPS * first.step_s, second.time_s + STEPS * second.step_s)
+    return now_s, min(now_s + limits.look_ahead_s, ends_s)
+
+
+@kernel
+def within_reach_s(first: Any, second: Any, limits: Limits) -> tuple[float, float]:
+    """From when to when any of their paths and errors could bring two aircraft too close. A quick first look."""
+    time_s, end_s = span_s(first, second, limits)
+    from_s, to_s = math.inf, -math.inf
+    before = relative(leg_at(first, 0, time_s, first.axes), leg_at(second, 0, time_s, first.axes))
+    while time_s < end_s:
+        step_s = min(STEP_S, first.step_s, second.step_s, end_s - time_s)
+        a, b = leg_at(first, 0, time_s + step_s, first.axes), leg_at(second, 0, time_s + step_s, first.axes)
+        after = relative(a, b)
+        flat_a_m, below_a_m, above_a_m = between(first.stray_m, *step_at(first, time_s + step_s))
+        flat_b_m, below_b_m, above_b_m = between(second.stray_m, *step_at(second, time_s + step_s))
+        doubled = not limits.collision and max(a.alt_m, b.alt_m) > minima.DOUBLE_ABOVE_M - 500
+        vertical_m = limits.vertical_m * (2 if doubled else 1) - limits.spare_m + _CORNER_UP_M
+        flat_m = max(limits.en_route_m, limits.terminal_m) + flat_a_m + flat_b_m + _CORNER_M
+        flat_m += limits.tau_s * (length(a.velocity) + length(b.velocity))
+        if (
+            min(before.above_m, after.above_m) < vertical_m + above_a_m + below_b_m
+            and -max(before.above_m, after.above_m) < vertical_m + below_a_m + above_b_m
+            and nearest_m(before.offset, after.offset - before.offset, 1.0) < flat_m
+        ):
+            from_s, to_s = min(from_s, time_s), time_s + step_s
+        before, time_s = after, time_s + step_s
+    return from_s, to_s
+
+
+@kernel
+def _error(leg_direction: complex, bound_m: Triple, error: Any) -> tuple[complex, float]:
+    """Horizontally and upwards."""
+    return leg_direction * complex(error[0] * bound_m[0], error[1] * bound_m[1]), error[2] * bound_m[2]
+
+
+@kernel
+def _bounds_m(row: Any, time_s: float, span_s: float) -> tuple[Triple, Triple]:
+    """At the start of a stretch, and how much they grow in a second."""
+    step, share = step_at(row, time_s)
+    start, later = between(row.bound_m, step, share), between(row.bound_m, step, share + 1 / row.step_s)
+    return start, (later[0] - start[0], later[1] - start[1], later[2] - start[2])
+
+
+@kernel
+def _fly(
+    first: Any,
+    second: Any,
+    ranks: tuple[int, int],
+    times_s: tuple[float, float],
+    limits: Limits,
+    errors: Floats,
+    lost_s: Floats,
+) -> tuple[float, float]:
+    """Flies one path of each aircraft. Fills in each trial's first loss, and gives the span of the paths' own."""
+    (time_s, end_s), now_s = times_s, max(first.time_s, second.time_s)
+    a_now, b_now = leg_at(first, 0, now_s, first.axes), leg_at(second, 0, now_s, first.axes)
+    widest_m = minima.widest_radius_m(first, second, a_now, b_now, limits)
+    loss_s, until_s, span_s = math.inf, -math.inf, 0.0
+    while time_s + span_s < end_s - 1e-3:
+        time_s += span_s
+        span_s = stretch_s(first, second, time_s, end_s)
+        a, b = leg_at(first, ranks[0], time_s, first.axes), leg_at(second, ranks[1], time_s, first.axes)
+        pair = relative(a, b)
+        (bound_a_m, growth_a), (bound_b_m, growth_b) = (
+            _bounds_m(first, time_s, span_s),
+            _bounds_m(second, time_s, span_s),
+        )
+        volume = minima.volume(first, second, a, b, span_s, limits)
+        if volume.radius_m == 0 or (
+            volume.in_trail and minima.stays_in_trail(a_now, b_now, time_s - now_s, span_s, limits)
+        ):
             continue
-        horizontal_m, vertical_m, in_trail = _minima(a, b, span_s, limits)
-        if horizontal_m == 0:
-            continue
-        # Aircraft in trail hold their spacing better than two forecasts agree, so their velocities must close too.
-        if in_trail and _keeps_station(_leg(first, age_a, 0.0), _leg(second, age_b, 0.0), start_s, span_s, limits):
-            continue
-        above, rising = (b.alt_m - a.alt_m, 0.0, 0.0), (b.climb_mps - a.climb_mps, 0.0, 0.0)
-        flat_s, upright_s = _within(offset, closing, horizontal_m), _within(above, rising, vertical_m)
-        enter_s, leave_s = max(flat_s[0], upright_s[0], 0.0), min(flat_s[1], upright_s[1], span_s)
+        volume = Volume(min(volume.radius_m, widest_m), volume.half_height_m, volume.tau_s, volume.in_trail)
+        enter_s, leave_s = _breach_s(pair, volume, span_s)
         if enter_s < leave_s:
-            loss_s = min(loss_s, start_s + enter_s)
-            nearest_s = _nearest(offset, closing, enter_s, leave_s)
-            apart_m = _length(offset, closing, nearest_s)
-            if apart_m < closest_m - 0.5:
-                closest_s, closest_m = start_s + nearest_s, apart_m
-        elif in_trail:  # one follows the other, so their errors cancel: wide bounds alone raise nothing
-            continue
-        else:
-            enter_s, leave_s = 0.0, span_s
-        for time_s in (nearest_s, _nearest(above, rising, enter_s, leave_s), (enter_s + leave_s) / 2):
-            chance = _probability(a, b, time_s, horizontal_m, vertical_m)
-            if chance > probability:
-                probability = chance
-                if loss_s == math.inf:  # the paths themselves stay apart: report the likeliest moment
-                    closest_s = start_s + time_s
-    a, b = _leg(first, age_a + closest_s, 0.0), _leg(second, age_b + closest_s, 0.0)
-    middle = _plus(a.position, _plus(b.position, a.position, -1.0), 0.5)
-    apart_m, above_m, alt_m = _length(b.position, a.position, -1.0), abs(b.alt_m - a.alt_m), (a.alt_m + b.alt_m) / 2
-    return Meeting(probability, now_s + min(loss_s, closest_s), now_s + closest_s, apart_m, above_m, middle, alt_m)
+            loss_s, until_s = min(loss_s, time_s + enter_s), time_s + leave_s
+        # One that follows another shares much of its error.
+        share = limits.together if volume.in_trail or widest_m < math.inf else 1.0
+        ahead_a, ahead_b = direction(a.velocity) * share, direction(b.velocity) * share
+        for trial in range(len(errors)):
+            if lost_s[trial] < math.inf:
+                continue
+            (off_a, up_a), (off_b, up_b) = (
+                _error(ahead_a, bound_a_m, errors[trial, 0]),
+                _error(ahead_b, bound_b_m, errors[trial, 1]),
+            )
+            (drift_a, rise_a), (drift_b, rise_b) = (
+                _error(ahead_a, growth_a, errors[trial, 0]),
+                _error(ahead_b, growth_b, errors[trial, 1]),
+            )
+            moved = Relative(
+                pair.offset + off_b - off_a,
+                pair.velocity + drift_b - drift_a,
+                pair.above_m + up_b - up_a,
+                pair.climb_mps + rise_b - rise_a,
+            )
+            enter_s, leave_s = _breach_s(moved, volume, span_s)
+            if enter_s < leave_s:
+                lost_s[trial] = time_s + enter_s
+    return loss_s, until_s
 
 
 @kernel
-def _is_echo(first: Any, second: Any) -> bool:
-    """Whether a track with no ICAO address is where the other is, and moves as it does."""
-    if not (first.address | second.address) & NON_ICAO:
-        return False
+def _meet(first: Any, second: Any, limits: Limits, errors: Floats) -> Meeting:
+    now_s, end_s = span_s(first, second, limits)
+    a, b = leg_at(first, 0, now_s, first.axes), leg_at(second, 0, now_s, first.axes)
+    likeliest = Meeting(0.0, now_s, end_s, 0, 0, False)
+    if limits.collision and minima.keeps_spacing(a, b):
+        unaware = minima.may_be_unaware(a, b) and not (a.airspace | b.airspace) & Airspace.IGNORED.value
+        return Meeting(1.0, now_s, end_s, 0, 0, True) if unaware else likeliest
+    if not limits.collision and ((first.light and second.light) or minima.in_formation(a, b)):
+        return likeliest
+    times_s = within_reach_s(first, second, limits)
+    if times_s[0] > times_s[1]:
+        return likeliest
+    total, used, all_lost_s = 0.0, 0, np.full(len(errors), np.inf)
+    for i in range(first.count):
+        for j in range(second.count):
+            weight = first.probability[i] * second.probability[j]
+            trials = slice(used, used + math.ceil(weight * _TRIALS))
+            used, lost_s = trials.stop, all_lost_s[trials]
+            loss_s, until_s = _fly(first, second, (i, j), times_s, limits, errors[trials], lost_s)
+            lost = 0
+            for time_s in lost_s:
+                lost += time_s < math.inf
+            probability = weight * lost / max(len(lost_s), 1)
+            total += probability
+            if probability > likeliest.probability:
+                if loss_s == math.inf:  # only errors bring these two paths too close: take the middle trial's time
+                    lost_s.sort()
+                    loss_s, until_s = lost_s[lost // 2], lost_s[lost - 1] + STEP_S
+                likeliest = Meeting(probability, loss_s, until_s, i, j, False)
+    return Meeting(min(total, 1.0), *likeliest[1:])
+
+
+@kernel
+def meet(paths: Paths, first: int, second: int, limits: Limits, errors: Floats) -> Meeting:
+    return _meet(paths[first], paths[second], limits, errors)
+
+
+@kernel
+def is_echo(paths: Paths, first_row: int, second_row: int) -> bool:
+    first, second = paths[first_row], paths[second_row]
     now_s = max(first.time_s, second.time_s)
-    a, b = _leg(first, now_s - first.time_s, 0.0), _leg(second, now_s - second.time_s, 0.0)
-    speed_mps = math.sqrt(max(_dot(a.velocity, a.velocity), _dot(b.velocity, b.velocity)))
-    return (
-        _length(b.position, a.position, -1.0) <= _ECHO_M + _ECHO_LAG_S * speed_mps
-        and abs(b.alt_m - a.alt_m) <= WANDER_M + _ECHO_LAG_S * max(abs(a.climb_mps), abs(b.climb_mps))
-        and _length(b.velocity, a.velocity, -1.0) <= _ECHO_VELOCITY_SHARE * speed_mps
-    )
+    return minima.is_echo(first, second, leg_at(first, 0, now_s, first.axes), leg_at(second, 0, now_s, first.axes))
 
 
 @kernel
-def meetings(paths: Paths, row: int, others: Ints, opening: Limits, holding: Limits) -> list[tuple[int, bool, Meeting]]:
-    """For each other row that would hold an alert open: the row, whether it would also open one, and the meeting."""
-    found = []
-    for other in others:
-        held = _meet(paths[row], paths[other], holding)
-        if held.probability >= holding.threshold:
-            meeting = _meet(paths[row], paths[other], opening)
-            if meeting.probability < holding.threshold:  # only the wider limits have a closest point to speak of
-                meeting = Meeting(meeting.probability, held.closest_time_s, *held[2:])
-            opens = meeting.probability >= opening.threshold and not _is_echo(paths[row], paths[other])
-            found.append((other, opens, meeting))
-    return found
+def _point(xyz: Triple, alt_m: float) -> Triple:
+    x, y, z = xyz
+    return math.degrees(math.atan2(z, _FLATTENED * math.hypot(x, y))), math.degrees(math.atan2(y, x)), alt_m
+
+
+@kernel
+def _where(row: Any, path: int, time_s: float) -> Triple:
+    return between(row.point[path], *step_at(row, time_s))
+
+
+@kernel
+def picture(paths: Paths, first_row: int, second_row: int, meeting: Meeting, limits: Limits) -> Picture:
+    """Where the two are now, and where they will be closest."""
+    first, second, i, j = paths[first_row], paths[second_row], meeting.first_path, meeting.second_path
+    now_s, time_s = max(first.time_s, second.time_s), meeting.loss_time_s
+    # Well clear is lost long before the closest point, which may lie beyond the look-ahead.
+    end_s = meeting.until_s + (minima.COLLISION_LOOK_AHEAD_S if limits.collision else 0.0)
+    end_s = min(end_s, first.time_s + STEPS * first.step_s, second.time_s + STEPS * second.step_s)
+    closest_s, closest_m = time_s, math.inf
+    while time_s < end_s - 1e-3:
+        span_s = stretch_s(first, second, time_s, end_s)
+        pair = relative(leg_at(first, i, time_s, first.axes), leg_at(second, j, time_s, first.axes))
+        apart_m = nearest_m(pair.offset, pair.velocity, span_s)
+        if apart_m < closest_m - 0.5:
+            closest_s, closest_m = time_s + nearest_s(pair.offset, pair.velocity, span_s), apart_m
+        time_s += span_s
+    a, b = leg_at(first, i, closest_s, first.axes), leg_at(second, j, closest_s, first.axes)
+    p, q = _where(first, i, closest_s), _where(second, j, closest_s)
+    return Picture(
+        closest_s,
+        length(b.position - a.position),
+        abs(b.alt_m - a.alt_m),
+        _point((p[0] + q[0], p[1] + q[1], p[2] + q[2]), (a.alt_m + b.alt_m) / 2),
+        _point(_where(first, 0, now_s), leg_at(first, 0, now_s, first.axes).alt_m),
+        _point(_where(second, 0, now_s), leg_at(second, 0, now_s, first.axes).alt_m),
+    )

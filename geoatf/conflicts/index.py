@@ -1,42 +1,50 @@
-"""Recent paths, found by place and time.
+"""Recent forecasts, found by place and time.
 
-Paths lie in a ring. Each is chained to the one before it in its cell of a hashed grid over x, y, z and time, so adding
-one takes constant time, nothing is ever deleted, and neither the poles nor the date line are special.
+Each has a box that holds its paths, its errors and half of the minima. The boxes of one cell of a grid over x, y, z
+and time are linked in a chain. Cells are hashed, so that neither the poles nor the date line are special. Boxes too
+large for that grid go into a coarser one, so that they do not widen every search.
 """
 
 import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from geoatf.compiled import kernel
-from geoatf.conflicts.geometry import Limits
-from geoatf.conflicts.paths import PATH, Paths
-from geoatf.conflicts.timing import MAX_LAG_S, STANDS_S
+from geoatf.conflicts import minima
+from geoatf.conflicts.geometry import within_reach_s
+from geoatf.conflicts.minima import Limits
+from geoatf.conflicts.paths import LONGEST_PATH_M, PATH, WIDEST_BOUND_M, Paths
+from geoatf.conflicts.timing import STANDS_S
 from geoatf.rows import as_rows
-from geoatf.units import STEP_S, Ints
+from geoatf.units import STEP_S, STEPS, Ints
 
-MAX_PATHS = 1 << 19  # 300 MB: six minutes of 20,000 aircraft
-
-_CELL_M, _CELL_S = 100_000.0, 30.0
-_HIGH_M = 12_000  # well below where the vertical minimum doubles
+_CELL_M = (80_000.0, 600_000.0)  # of the fine grid and the coarse one
+_LARGEST_HALF_M = (60_000.0, LONGEST_PATH_M + 2 * WIDEST_BOUND_M)  # of the boxes in each
+_CELL_S = 30.0
 _CHAINS = 1 << 18
-_ENTRY = np.dtype(
+_TRIES = 8  # in a crowd, how many neighbours get a first look for each one that is wanted
+# A threat's distance counts a metre of height as 8 m, as well clear does, and a second of waiting as 20 m.
+_UP_WEIGHT, _WAIT_MPS = 8.0, 20.0
+_BOX = np.dtype(
     [
         ("time_s", "f8"),
         ("replaced_s", "f8"),  # the time of the aircraft's next forecast
-        ("heard_s", "f8"),
-        ("earlier", "i8"),  # the number of the path before it in its chain
-        ("centre", "f4", 4),  # the box that holds the path, its errors and half of the minima
+        ("address", "u4"),
+        ("chain", "i4"),
+        ("older", "i4"),  # the rows next to it in its chain, or -1
+        ("newer", "i4"),
+        ("centre", "f4", 4),  # x, y, z and altitude
         ("half", "f4", 4),
+        ("start", "f4", 4),
+        ("velocity", "f4", 4),
     ]
 )
 
 
 @kernel
-def _chain(x: int, y: int, z: int, period: int) -> int:
-    return (x * 73_856_093 + y * 19_349_663 + z * 83_492_791 + period * 2_654_435_761) % _CHAINS
+def _chain(grid: int, x: int, y: int, z: int, period: int) -> int:
+    return (grid * 40_503 + x * 73_856_093 + y * 19_349_663 + z * 83_492_791 + period * 2_654_435_761) % _CHAINS
 
 
 @kernel
@@ -45,78 +53,155 @@ def _cells(centre: float, reach: float, size: float) -> tuple[int, int]:
 
 
 @kernel
-def _overlap(a: Any, b: Any) -> bool:
+def _link(boxes: Any, heads: Any, paths: Paths, row: int, replaces: int, separation: Limits) -> None:
+    box, path = boxes[row], paths[row]
+    box.time_s, box.replaced_s, box.address = path.time_s, math.inf, path.address
+    if replaces >= 0:
+        boxes[replaces].replaced_s = path.time_s
+    for axis in range(4):
+        low, high = math.inf, -math.inf
+        for k in range(STEPS + 1):
+            low = min(low, path.point[0, k, axis] - path.stray_m[k, 1 if axis == 3 else 0])
+            high = max(high, path.point[0, k, axis] + path.stray_m[k, 2 if axis == 3 else 0])
+        if axis < 3:
+            minimum_m = max(separation.en_route_m, separation.terminal_m, minima.WELL_CLEAR_M)
+        else:
+            minimum_m = max(separation.vertical_m, minima.WELL_CLEAR_VERTICAL_M) * (2 if high > 12_000 else 1)
+        box.centre[axis], box.half[axis] = (low + high) / 2, (high - low + minimum_m) / 2 + 1
+        box.start[axis] = path.point[0, 0, axis]
+        box.velocity[axis] = (path.point[0, 1, axis] - path.point[0, 0, axis]) / path.step_s
+    grid = int(box.half[:3].max() > _LARGEST_HALF_M[0])
+    x, y, z = box.centre[0] // _CELL_M[grid], box.centre[1] // _CELL_M[grid], box.centre[2] // _CELL_M[grid]
+    box.chain = _chain(grid, int(x), int(y), int(z), int(box.time_s // _CELL_S))
+    box.older, box.newer = heads[box.chain], -1
+    if box.older >= 0:
+        boxes[box.older].newer = row
+    heads[box.chain] = row
+
+
+@kernel
+def _unlink(boxes: Any, heads: Any, row: int) -> None:
+    box = boxes[row]
+    if box.older >= 0:
+        boxes[box.older].newer = box.newer
+    if box.newer >= 0:
+        boxes[box.newer].older = box.older
+    else:
+        heads[box.chain] = box.older
+
+
+@kernel
+def _overlap(a: Any, b: Any, margin_m: float) -> bool:
     apart = False
     for axis in range(4):
-        apart |= abs(a.centre[axis] - b.centre[axis]) > a.half[axis] + b.half[axis]
+        apart |= abs(a.centre[axis] - b.centre[axis]) > a.half[axis] + b.half[axis] + margin_m
     return not apart
 
 
 @kernel
-def _add(entries: Any, heads: Any, number: int, oldest: int, replaces: int, heard_s: float, reach_m: float) -> Ints:
-    size = len(entries)
-    new = entries[number % size]
-    new.heard_s = heard_s
-    if replaces >= oldest:
-        entries[replaces % size].replaced_s = new.time_s
-    x, y, z = new.centre[0], new.centre[1], new.centre[2]
+def _threat_m(a: Any, b: Any) -> float:
+    """How near and how soon two aircraft pass on straight lines, as one distance. Less is more urgent."""
+    now_s = max(a.time_s, b.time_s)
+    offset2, closing, speed2 = 0.0, 0.0, _WAIT_MPS**2
+    for axis in range(4):
+        weight = _UP_WEIGHT if axis == 3 else 1.0
+        offset_m = (
+            b.start[axis]
+            - a.start[axis]
+            + b.velocity[axis] * (now_s - b.time_s)
+            - a.velocity[axis] * (now_s - a.time_s)
+        )
+        offset_m, velocity_mps = weight * offset_m, weight * (b.velocity[axis] - a.velocity[axis])
+        offset2, closing, speed2 = offset2 + offset_m**2, closing - offset_m * velocity_mps, speed2 + velocity_mps**2
+    return math.sqrt(max(offset2 - max(closing, 0.0) ** 2 / speed2, 0.0))
+
+
+@kernel
+def _neighbours(boxes: Any, heads: Any, row: int, margin_m: float) -> Ints:
+    """The forecasts of other aircraft whose boxes overlap a row's, the nearest threat first."""
+    own = boxes[row]
     # The other aircraft's forecast is its newest up to a step after this one's time, if that still stands.
-    first_s, last_s = new.time_s - STANDS_S, new.time_s + STEP_S
+    first_s, last_s = own.time_s - STANDS_S, own.time_s + STEP_S
     found = []
-    for period in range(*_cells((first_s + last_s) / 2, (last_s - first_s) / 2, _CELL_S)):
-        for i in range(*_cells(x, new.half[0] + reach_m, _CELL_M)):
-            for j in range(*_cells(y, new.half[1] + reach_m, _CELL_M)):
-                for k in range(*_cells(z, new.half[2] + reach_m, _CELL_M)):
-                    other = heads[_chain(i, j, k, period)]
-                    while other >= oldest and entries[other % size].heard_s >= heard_s - MAX_LAG_S:
-                        old = entries[other % size]
-                        if first_s <= old.time_s <= last_s < old.replaced_s and _overlap(old, new):
-                            found.append(other % size)
-                        other = old.earlier
-    own = _chain(int(x // _CELL_M), int(y // _CELL_M), int(z // _CELL_M), int(new.time_s // _CELL_S))
-    new.earlier, heads[own] = heads[own], number
-    return np.array(found, np.int64)
+    for grid in range(2):
+        reach_m = _LARGEST_HALF_M[grid] + margin_m
+        for period in range(*_cells((first_s + last_s) / 2, (last_s - first_s) / 2, _CELL_S)):
+            for x in range(*_cells(own.centre[0], own.half[0] + reach_m, _CELL_M[grid])):
+                for y in range(*_cells(own.centre[1], own.half[1] + reach_m, _CELL_M[grid])):
+                    for z in range(*_cells(own.centre[2], own.half[2] + reach_m, _CELL_M[grid])):
+                        other = heads[_chain(grid, x, y, z, period)]
+                        while other >= 0:
+                            box = boxes[other]
+                            stands = first_s <= box.time_s <= last_s < box.replaced_s
+                            if stands and box.address != own.address and _overlap(box, own, margin_m):
+                                found.append(other)
+                            other = box.older
+    rows = np.unique(np.array(found, np.int64))  # two cells may share a chain
+    # The address breaks ties, since the order of the rows depends on traffic elsewhere.
+    threats_m = np.array([_threat_m(own, boxes[other]) + boxes[other].address * 1e-10 for other in rows])
+    return rows[threats_m.argsort()]
 
 
-def _entries(paths: Paths, limits: Limits) -> NDArray[np.void]:
-    entries = np.zeros(len(paths), _ENTRY)
-    entries["time_s"], entries["replaced_s"] = paths["time_s"], np.inf
-    low, high, sigma_up_m = paths["point"].min(1), paths["point"].max(1), paths["sigma"][..., 2].max(1)
-    entries["centre"], entries["half"] = (low + high) / 2, (high - low) / 2 + 1
-    entries["half"][:, :3] += limits.sigmas * paths["widest_sigma_m"][:, None] + limits.widest_m / 2
-    entries["half"][:, 3] += limits.sigmas * sigma_up_m + limits.vertical_m * np.where(high[:, 3] > _HIGH_M, 1, 0.5)
-    return entries
+@kernel
+def _threats(boxes: Any, heads: Any, paths: Paths, row: int, most: int, collision: Limits, separation: Limits) -> Ints:
+    own, rows, count = paths[row], _neighbours(boxes, heads, row, 0.0), 0
+    for other in rows[: most * _TRIES]:
+        apart_s = (math.inf, -math.inf)
+        if count < most and (
+            (
+                separation.look_ahead_s
+                and not (own.light and paths[other].light)
+                and within_reach_s(own, paths[other], separation) != apart_s
+            )
+            or (collision.look_ahead_s and within_reach_s(own, paths[other], collision) != apart_s)
+        ):
+            rows[count], count = other, count + 1
+    return rows[:count]
+
+
+@kernel
+def _threat_of_rows_m(boxes: Any, first: int, second: int) -> float:
+    return _threat_m(boxes[first], boxes[second])
 
 
 class Index:
-    """`stage` a batch of paths, then `add` each of them in turn."""
+    """A forecast keeps its row of `paths` from `add` until `remove`."""
 
-    def __init__(self, limits: Limits, size: int = 4096) -> None:
-        self.paths = Paths(as_rows(np.zeros(size, PATH)))
-        self._entries = np.zeros(size, _ENTRY)
-        self._heads = np.full(_CHAINS, -1)
-        self._limits = limits
-        self._count = self._oldest = 0
-        self._reaches_m: dict[int, float] = {}  # the widest box of each recent period
+    def __init__(self, collision: Limits, separation: Limits) -> None:
+        self.paths = Paths(as_rows(np.zeros(0, PATH)))
+        self._boxes = np.zeros(0, _BOX)
+        self._heads = np.full(_CHAINS, -1, np.int32)
+        self._free: list[int] = []
+        self._collision, self._separation = collision, separation
 
-    def stage(self, paths: Paths, now_s: float) -> range:
-        """Stores paths, not yet to be found, and gives their numbers. Path `n` is at `paths[n % len(paths)]`."""
-        numbers = range(self._count, self._count + len(paths))
-        while (size := len(self.paths)) < MAX_PATHS and numbers.stop - size > self._oldest:
-            last_lost = numbers.stop - size - 1
-            if last_lost < self._count and self._entries["heard_s"][last_lost % size] < now_s - MAX_LAG_S:
-                break
-            # Path n moves from row n % size to n % (2 * size). With the old ring in both halves, it is there.
-            self.paths, self._entries = Paths(as_rows(np.tile(self.paths, 2))), np.tile(self._entries, 2)
-        self._count, self._oldest = numbers.stop, max(self._oldest, numbers.stop - size)
-        rows, entries = np.arange(numbers.start, numbers.stop) % size, _entries(paths, self._limits)
-        entries["heard_s"] = now_s
-        self.paths[rows], self._entries[rows] = paths, entries
-        period = int(now_s // MAX_LAG_S)
-        self._reaches_m = {past: reach_m for past, reach_m in self._reaches_m.items() if past >= period - 2}
-        self._reaches_m[period] = float(entries["half"][:, :3].max(initial=self._reaches_m.get(period, 0)))
-        return numbers
+    def __len__(self) -> int:
+        return len(self.paths) - len(self._free)
 
-    def add(self, number: int, replaces: int, now_s: float) -> Ints:
-        """Puts a staged path in place of its aircraft's last (or -1), and gives the rows of those it may meet."""
-        return _add(self._entries, self._heads, number, self._oldest, replaces, now_s, max(self._reaches_m.values()))
+    def add(self, path: Any, replaces: int) -> int:
+        """Gives the new row. `replaces` is that of the aircraft's forecast before, or -1."""
+        if not self._free:
+            size = len(self.paths)
+            self._free = list(reversed(range(size, size + 1024 + size // 8)))
+            for array in (self.paths, self._boxes):
+                array.resize(size + len(self._free), refcheck=False)  # in place, so that no second copy is held
+        row = self._free.pop()
+        self.paths[row] = path
+        _link(self._boxes, self._heads, self.paths, row, replaces, self._separation)
+        return row
+
+    def remove(self, row: int) -> None:
+        _unlink(self._boxes, self._heads, row)
+        self._free.append(row)
+
+    def threats(self, row: int, most: int) -> list[int]:
+        """The rows that could come too close to one, the nearest threat first."""
+        rows = _threats(self._boxes, self._heads, self.paths, row, most, self._collision, self._separation)
+        return rows.tolist()  # type: ignore[no-any-return]
+
+    def threat_m(self, first: int, second: int) -> float:
+        return _threat_of_rows_m(self._boxes, first, second)
+
+    def around(self, row: int, margin_m: float) -> Ints:
+        """The addresses of the aircraft that are within a margin of a row's box, the nearest first."""
+        addresses: Ints = self._boxes["address"][_neighbours(self._boxes, self._heads, row, margin_m)]
+        return addresses

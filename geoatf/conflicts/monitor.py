@@ -1,57 +1,34 @@
-"""The life of alerts: each begins once, is updated, and ends once."""
+"""The life of alerts: each begins once, is updated, and ends once.
 
-import math
-from collections import Counter, defaultdict
+There is no time of the stream as a whole. An alert rests on the forecasts of its two aircraft and their neighbours,
+and on the host's clock, so traffic elsewhere cannot change it.
+"""
+
+from collections import Counter, OrderedDict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from itertools import repeat
 
-import numpy as np
 from msgspec.structs import replace
 
-from geoatf.conflicts import geometry
+from geoatf.conflicts import geometry, minima
+from geoatf.conflicts.conflict import Conflict, Pair, Severity, Witness, needed
+from geoatf.conflicts.geometry import Meeting
+from geoatf.conflicts.history import Held, History
 from geoatf.conflicts.index import Index
-from geoatf.conflicts.paths import PATH, Paths, to_paths
+from geoatf.conflicts.paths import Paths, to_paths
 from geoatf.conflicts.rules import Rules
-from geoatf.conflicts.timing import MAX_LAG_S, STANDS_S, UNKNOWN, Latest, Timing
-from geoatf.messages import Alert, Forecast
-from geoatf.reports import address_of, address_text
-from geoatf.rows import as_rows
+from geoatf.conflicts.timing import MAX_LAG_S, STANDS_S
+from geoatf.messages import Alert, Forecast, Path
+from geoatf.reports import NON_ICAO, address_of
+from geoatf.units import STEP_S, STEPS, Floats
 
-ALERT_WITHIN_S = 120
-CLEAR_AFTER_S = 20.0  # by then both aircraft have a newer forecast than the one that first showed them clear
+MOST_ALERTS = 8  # of one aircraft at a time. In a crowd, its nearest threats get them.
 
-_BATCH = 2048
-_FLATTENED = 0.993_305_620_01  # the square of the Earth's polar radius over its equatorial one
-
-Pair = tuple[int, int]
-
-
-@dataclass(slots=True)
-class _Conflict:
-    alert: Alert  # the last that was published
-    checked: Latest  # when the pair was last compared
-    clear_since_s: float = math.inf
-
-
-def _describe(pair: Pair, id: str | None, time_s: float, meeting: geometry.Meeting, bounded: bool) -> Alert:
-    (x, y, z), loss_s = meeting.middle, meeting.loss_time_s
-    aircraft = address_text(pair[0]), address_text(pair[1])
-    return Alert(
-        v=1,
-        id=id or f"{aircraft[0]}-{aircraft[1]}-{round(time_s * 1000)}",
-        state="update" if id else "new",
-        time=time_s,
-        aircraft=aircraft,
-        level="alert" if round(loss_s, 3) - time_s <= ALERT_WITHIN_S else "advisory",
-        loss_time=max(round(loss_s, 3), time_s),
-        closest_time=max(round(meeting.closest_time_s, 3), time_s),
-        horizontal_m=round(meeting.horizontal_m, 1),
-        vertical_m=round(meeting.vertical_m, 1),
-        lat=round(math.degrees(math.atan2(z, _FLATTENED * math.hypot(x, y))), 5),
-        lon=round(math.degrees(math.atan2(y, x)), 5),
-        alt_m=round(meeting.alt_m, 1),
-        probability=round(meeting.probability, 3) if bounded else None,
-    )
+_SEVERITIES: tuple[Severity, ...] = ("collision", "separation")
+_HOLDING_SHARE = 0.5  # of the threshold, that keeps an alert open
+_CONTROLLED_COLLISION = 0.5  # the least threshold of collision risk for a pair that a controller is watching
+_WITNESS_M = 150_000.0  # one receiver hears this far
+_MOST_ENDED = 100_000
 
 
 class Monitor:
@@ -60,15 +37,27 @@ class Monitor:
     The alerts depend on the order of the forecasts, and not on how they are batched.
     """
 
-    def __init__(self, rules: Rules | None = None) -> None:
-        self.rules = rules or Rules()
+    def __init__(self, rules: Rules | None = None, most_alerts: int = MOST_ALERTS) -> None:
+        self.rules = rules = rules or Rules()
         self.dropped: Counter[str] = Counter()
-        self._opening, self._holding = (geometry.limits(self.rules, holding=holding) for holding in (False, True))
-        self._index, self._timing = Index(self._holding), Timing()
-        self._open: dict[Pair, _Conflict] = {}
-        self._partners: defaultdict[int, set[int]] = defaultdict(set)
-        self._ended: dict[Pair, Latest] = {}  # so that a forecast delivered again cannot reopen an alert
-        self._swept_s = 0
+        self._most_alerts, self._only = most_alerts, {address_of(text) for text in rules.only}
+        self._opening = {each: minima.limits(rules, collision=each == "collision") for each in _SEVERITIES}
+        self._holding = {
+            each: minima.limits(rules, collision=each == "collision", holding=True) for each in _SEVERITIES
+        }
+        self._severities = [each for each in _SEVERITIES if getattr(rules, each)]
+        self._index = Index(
+            *(
+                self._opening[each] if getattr(rules, each) else self._opening[each]._replace(look_ahead_s=0.0)
+                for each in _SEVERITIES
+            )
+        )
+        self._history = History(self._index)
+        self._open: OrderedDict[Conflict, None] = OrderedDict()  # by when each was last compared
+        self._conflicts: dict[int, list[Conflict]] = {}  # of each address
+        self._witnessed: dict[int, list[Conflict]] = {}
+        self._ended: OrderedDict[Pair, Conflict] = OrderedDict()  # so that a forecast delivered again reopens nothing
+        self._clock_s, self._has_clock = 0.0, False
         self._alerts: list[Alert] = []
 
     @property
@@ -76,121 +65,202 @@ class Monitor:
         """How many alerts have begun and not ended."""
         return len(self._open)
 
+    @property
+    def aircraft(self) -> int:
+        """How many aircraft have a forecast that stands."""
+        return self._history.heard_since(self._clock_s - STANDS_S)
+
     def update(self, forecasts: Iterable[Forecast]) -> list[Alert]:
         return self.check(to_paths(forecasts, self.rules, self.dropped))
 
-    def check(self, paths: Paths) -> list[Alert]:
-        """As `update`, for forecasts that are already paths."""
-        for start in range(0, len(paths), _BATCH):
-            batch = paths[start : start + _BATCH]
-            numbers = self._index.stage(batch, self._timing.elapsed_s)
-            for number, (address, time_s) in zip(numbers, batch[["address", "time_s"]].tolist(), strict=True):
-                if (last := self._timing.admit(address, time_s, number)) is None:
-                    self.dropped["late"] += 1
-                    continue
-                if int(self._timing.elapsed_s) > self._swept_s:
-                    self._sweep(time_s)
-                self._compare(number, last.number, address, time_s)
+    def check(self, paths: Paths, waits_s: Floats | None = None) -> list[Alert]:
+        """As `update`, for forecasts that are already paths. `waits_s` is what `waited` would be told before each."""
+        heads = paths[["address", "time_s", "callsign"]].tolist()
+        self._has_clock |= waits_s is not None
+        for path, (address, time_s, callsign), wait_s in zip(
+            paths, heads, repeat(0) if waits_s is None else waits_s.tolist(), strict=False
+        ):
+            if wait_s:
+                self._wait(wait_s)
+            if added := self._history.add(path, address, time_s, callsign, self._clock_s):
+                self._hear(*added)
+            else:
+                self.dropped["late"] += 1
+        return self._take()
+
+    def waited(self, seconds: float) -> list[Alert]:
+        """Counts time on the host's clock in which every source was being read. 45 s of silence ends an alert."""
+        self._has_clock = True
+        self._wait(seconds)
         return self._take()
 
     def close(self) -> list[Alert]:
         """Ends every alert, since the stream has stopped. It may then go on from any time."""
-        for pair in sorted(self._open):
-            self._end(pair)
-        self._ended.clear()
-        self._timing.start_over()
+        self._wait(STANDS_S + 1)
         return self._take()
 
     def restore(self, published: Iterable[Alert]) -> list[Alert]:
         """Takes over from an earlier run, given what it published. Forecasts that it had seen may then come again."""
         for alert in {alert.id: alert for alert in published}.values():
-            pair = address_of(alert.aircraft[0]), address_of(alert.aircraft[1])
+            conflict = Conflict.resume(alert, self._clock_s)
             if alert.state == "end":
-                self._ended[pair] = Latest(alert.time, self._timing.elapsed_s)
+                self._ended[conflict.pair] = conflict
                 continue
-            if pair in self._open:  # two runs overlapped, and each began an alert for the pair
-                self._end(pair)
-            self._set(pair, alert)
+            for earlier in self._conflicts_of(conflict.pair[0], alert.time):
+                if earlier.pair == conflict.pair:  # two runs overlapped, and each began an alert for the pair
+                    self._end(earlier)
+            self._begin(conflict)
         return self._take()
 
     def _take(self) -> list[Alert]:
         alerts, self._alerts = self._alerts, []
         return alerts
 
-    def _compare(self, number: int, replaces: int, address: int, time_s: float) -> None:
-        rows = self._index.add(number, replaces, self._timing.elapsed_s)
-        paths, met = self._index.paths, {}
-        own = number % len(paths)
-        found = geometry.meetings(paths, own, rows, self._opening, self._holding) if len(rows) else []
-        for row, opens, meeting in sorted(found, key=lambda each: paths["time_s"][each[0]]):
-            other = int(paths["address"][row])
-            if other != address and (opens or other in self._partners.get(address, ())):
-                bounded = bool(paths["bounded"][row] or paths["bounded"][own])
-                met[other] = max(time_s, float(paths["time_s"][row])), opens, meeting, bounded
-        for other in sorted(met.keys() | self._partners.get(address, ())):
-            pair = min(address, other), max(address, other)
-            if other in met:
-                self._in_conflict(pair, *met[other])
-            elif -MAX_LAG_S <= time_s - self._timing.latest.get(other, UNKNOWN).time_s <= STANDS_S:
-                self._apart(pair, time_s)
+    def _wait(self, seconds: float) -> None:
+        self._clock_s += seconds
+        while self._open and self._clock_s - (conflict := next(iter(self._open))).clock_s > STANDS_S + 1e-3:
+            self._end(conflict)
+        self._history.forget_before(self._clock_s - MAX_LAG_S)
 
-    def _in_conflict(self, pair: Pair, time_s: float, opens: bool, meeting: geometry.Meeting, bounded: bool) -> None:
-        if conflict := self._open.get(pair):
-            gap_s = time_s - conflict.checked.time_s
-            if -MAX_LAG_S <= gap_s < 0:
+    def _conflicts_of(self, address: int, time_s: float) -> list[Conflict]:
+        """Not those of another flight of that address, such as in an old recording."""
+        return [each for each in self._conflicts.get(address, ()) if abs(time_s - each.time_s) <= MAX_LAG_S]
+
+    def _hear(self, own: Held, follows: bool) -> None:
+        """Compares a forecast with the partners in its aircraft's alerts, and then with its other threats."""
+        for conflict in tuple(self._witnessed.get(own.address, ())) if follows else ():
+            if abs(own.time_s - conflict.time_s) <= MAX_LAG_S and conflict.both_are_silent(own.time_s):
+                self._end(conflict)
+        partners = set()
+        for conflict in self._conflicts_of(own.address, own.time_s):
+            other = self._history.standing(conflict.partner(own.address), own.time_s)
+            gap_s = max(own.time_s, other.time_s) - conflict.time_s if other else -1
+            if (follows and conflict.partner_is_silent(own.address, own.time_s, other)) or gap_s > STANDS_S:
+                self._end(conflict)
+                continue
+            partners.add(conflict.partner(own.address))
+            if other and gap_s >= 0:
+                self._compare(conflict, *sorted((own, other)))
+        if self._only and own.address not in self._only:
+            others = [self._history.standing(address, own.time_s) for address in sorted(self._only)]
+        else:
+            others = [self._history.held[row] for row in self._index.threats(own.row, 2 * self._most_alerts)]
+        for other in others:
+            if other and other.address not in partners:
+                self._consider(*sorted((own, other)))
+
+    def _meet(self, first: Held, second: Held, limits: minima.Limits) -> Meeting:
+        return geometry.meet(self._index.paths, first.row, second.row, limits, geometry.ERRORS)
+
+    def _raises(self, first: Held, second: Held, severity: Severity, meeting: Meeting) -> bool:
+        if meeting.probability < (threshold := self.rules.threshold):
+            return False
+        if severity == "collision" and not self._index.paths["light"][[first.row, second.row]].any():
+            threshold = max(threshold, _CONTROLLED_COLLISION)
+        return meeting.probability >= needed(
+            threshold, severity, meeting.loss_time_s - max(first.time_s, second.time_s)
+        )
+
+    def _consider(self, first: Held, second: Held) -> None:
+        """Opens an alert for a pair that has none, if it needs one."""
+        for severity in self._severities:
+            if self._raises(first, second, severity, self._meet(first, second, self._opening[severity])):
+                break
+        else:
+            return
+        pair, time_s = (first.address, second.address), max(first.time_s, second.time_s)
+        ended = self._ended.get(pair)
+        if ended and 0 <= ended.time_s - time_s <= MAX_LAG_S and self._clock_s - ended.clock_s <= STANDS_S:
+            return
+        if second.address & NON_ICAO and geometry.is_echo(self._index.paths, first.row, second.row):
+            return
+        if self._make_room(pair, time_s, self._index.threat_m(first.row, second.row)):
+            self._begin(conflict := Conflict.begin(pair, time_s, self._clock_s))
+            self._compare(conflict, first, second)
+
+    def _make_room(self, pair: Pair, time_s: float, threat_m: float) -> bool:
+        """Where an aircraft has all the alerts that it may, ends its least urgent for one that is twice as near."""
+        full = (each for address in pair if len(each := self._conflicts_of(address, time_s)) >= self._most_alerts)
+        least_urgent = [max(conflicts, key=lambda each: each.threat_m) for conflicts in full]
+        if any(each.threat_m <= 2 * threat_m for each in least_urgent):
+            self.dropped["crowded"] += 1
+            return False
+        for conflict in least_urgent:
+            self._end(conflict)
+        return True
+
+    def _compare(self, conflict: Conflict, first: Held, second: Held) -> None:
+        """Brings an open alert up to date, and ends it if the pair has stayed clear."""
+        conflict.time_s, conflict.clock_s = max(first.time_s, second.time_s), self._clock_s
+        conflict.threat_m = self._index.threat_m(first.row, second.row)
+        self._open.move_to_end(conflict)
+        meetings = {severity: self._meet(first, second, self._opening[severity]) for severity in self._severities}
+        for severity, meeting in meetings.items():
+            latch, least = conflict.risk[severity], self.rules.threshold * _HOLDING_SHARE
+            held = latch.on and (
+                meeting.probability >= least or self._meet(first, second, self._holding[severity]).probability >= least
+            )
+            latch.update(conflict.time_s, self._raises(first, second, severity, meeting), held)
+        standing = [severity for severity in meetings if conflict.risk[severity].on]
+        severity = conflict.severity = next(
+            each for each in (*standing, conflict.severity, *meetings) if each in meetings
+        )
+        picture = geometry.picture(
+            self._index.paths, first.row, second.row, meetings[severity], self._opening[severity]
+        )
+        last, conflict.alert = conflict.alert, conflict.describe(first, second, meetings[severity], picture)
+        if not standing:
+            self._end(conflict)
+            return
+        if not last or last.time != conflict.time_s or conflict.alert != replace(last, state="update"):
+            self._alerts.append(conflict.alert)
+        if not self._has_clock:
+            self._find_witness(conflict, first)
+
+    def _find_witness(self, conflict: Conflict, own: Held) -> None:
+        """With no clock, only a neighbour that flies on can show that both aircraft have fallen silent."""
+        if conflict.witness and abs(conflict.witness.time_s - conflict.time_s) <= STEP_S + 5:
+            return
+        self._dismiss_witness(conflict)
+        for address in self._index.around(own.row, _WITNESS_M)[:3].tolist():
+            if address not in conflict.pair:
+                conflict.witness = Witness(address, conflict.time_s, conflict.time_s)
+                self._witnessed.setdefault(address, []).append(conflict)
                 return
-            if 0 <= gap_s <= STANDS_S:
-                alert = _describe(pair, conflict.alert.id, time_s, meeting, bounded)
-                if alert != replace(conflict.alert, state="update"):
-                    self._alerts.append(alert)
-                self._set(pair, alert)
-                return
-            self._end(pair)
-        if opens and not 0 <= self._ended.get(pair, UNKNOWN).time_s - time_s <= MAX_LAG_S:
-            self._alerts.append(_describe(pair, None, time_s, meeting, bounded))
-            self._set(pair, self._alerts[-1])
 
-    def _apart(self, pair: Pair, time_s: float) -> None:
-        conflict = self._open[pair]
-        gap_s = time_s - conflict.checked.time_s
-        if 0 <= gap_s <= STANDS_S:
-            conflict.checked = Latest(time_s, self._timing.elapsed_s)
-            conflict.clear_since_s = min(conflict.clear_since_s, time_s)
-            if time_s - conflict.clear_since_s >= CLEAR_AFTER_S:
-                self._end(pair)
+    def _dismiss_witness(self, conflict: Conflict) -> None:
+        if conflict.witness:
+            _unlist(self._witnessed, conflict.witness.address, conflict)
+            conflict.witness = None
 
-    def _sweep(self, time_s: float) -> None:
-        """Once a second, ends the alerts of aircraft that fell silent. Once a minute, forgets what is long past."""
-        timing = self._timing
-        for pair, conflict in list(self._open.items()):
-            # A restored alert's aircraft may not have been heard yet.
-            heard = timing.latest.get(pair[0], conflict.checked), timing.latest.get(pair[1], conflict.checked)
-            if any(timing.has_passed(STANDS_S, since, time_s) for since in (*heard, conflict.checked)):
-                self._end(pair)
-        if timing.elapsed_s // 60 > self._swept_s // 60:
-            timing.forget_silent()
-            for pair in [pair for pair, end in self._ended.items() if timing.has_passed(MAX_LAG_S, end, time_s)]:
-                del self._ended[pair]
-        self._swept_s = int(timing.elapsed_s)
+    def _begin(self, conflict: Conflict) -> None:
+        self._open[conflict] = None
+        for address in conflict.pair:
+            self._conflicts.setdefault(address, []).append(conflict)
 
-    def _set(self, pair: Pair, alert: Alert) -> None:
-        self._open[pair] = _Conflict(alert, Latest(alert.time, self._timing.elapsed_s))
-        self._partners[pair[0]].add(pair[1])
-        self._partners[pair[1]].add(pair[0])
+    def _end(self, conflict: Conflict) -> None:
+        del self._open[conflict]
+        for address in conflict.pair:
+            _unlist(self._conflicts, address, conflict)
+        self._dismiss_witness(conflict)
+        self._ended[conflict.pair] = conflict
+        self._ended.move_to_end(conflict.pair)
+        if len(self._ended) > _MOST_ENDED:
+            self._ended.popitem(last=False)
+        assert conflict.alert
+        at_risk = any(latch.held for latch in conflict.risk.values())
+        self._alerts.append(replace(conflict.alert, state="end", reason="lost" if at_risk else "clear"))
 
-    def _end(self, pair: Pair) -> None:
-        conflict = self._open.pop(pair)
-        self._ended[pair] = conflict.checked
-        for one, other in (pair, pair[::-1]):
-            self._partners[one].remove(other)
-            if not self._partners[one]:
-                del self._partners[one]
-        reason = "clear" if conflict.clear_since_s < math.inf else "lost"
-        self._alerts.append(replace(conflict.alert, state="end", time=conflict.checked.time_s, reason=reason))
+
+def _unlist(lists: dict[int, list[Conflict]], address: int, conflict: Conflict) -> None:
+    lists[address].remove(conflict)
+    if not lists[address]:
+        del lists[address]
 
 
 def compile_kernels() -> None:
     """Does now what would otherwise delay the first alert after an install by several seconds."""
-    pair = Paths(as_rows(np.zeros(2, PATH)))
-    pair["address"], pair["step_s"] = (1, 2), 1
-    Monitor().check(pair)
+    here = Path([0.0] * STEPS, [0.0] * STEPS, [0.0] * STEPS)
+    Monitor().update(
+        Forecast(1, icao24, None, "", "", 0, 0, 0, 0, 0, 0, 0, STEP_S, here, None) for icao24 in ("1", "2", "~3")
+    )

@@ -41,6 +41,7 @@ def all_alerts(paths: Paths, monitor: Monitor) -> Iterator[Alert]:
     order = np.lexsort((paths["address"], paths["time_s"]))
     superseded = (np.diff(paths["time_s"][order]) == 0) & (np.diff(paths["address"][order]) == 0)
     order = np.delete(order, np.flatnonzero(superseded))
+    waits_s = np.diff(paths["time_s"][order], prepend=paths["time_s"][order[:1]])  # as if each came at its own time
     for start in range(0, len(order), _BATCH):
-        yield from monitor.check(paths.take(order[start : start + _BATCH]))
+        yield from monitor.check(paths.take(order[start : start + _BATCH]), waits_s[start : start + _BATCH])
     yield from monitor.close()

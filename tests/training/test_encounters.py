@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from geoatf.conflicts.rules import Rules
 from geoatf.reports import from_states
-from geoatf_lab.data.recordings import Recording
+from geoatf_lab.data.recordings import Part, Recording, load
 from geoatf_lab.evaluate import encounters_report as report
-from geoatf_lab.evaluate.encounters import Encounters, Flights, paths_of
+from geoatf_lab.evaluate.encounters import Encounters
+from geoatf_lab.evaluate.encounters_flights import Flights, paths_of, read_trajair
 from tests.support.flights import EAST, T0, WEST
 
 TIMES_S = np.arange(0.0, 900, 3)
@@ -40,13 +40,18 @@ def climbing(flight, from_s, ft):
 )
 def test_alerts_are_judged_by_where_the_aircraft_then_flew(other, expected):
     flights = Flights(recording(A.points(TIMES_S), other))
-    assert +Encounters(flights).score(paths_of(flights.forecast("dead-reckoning")), Rules()) == expected
+    counts = Encounters(flights, "separation").score(paths_of(flights.forecast("dead-reckoning"), exact=True))
+    assert {
+        name: n for name, n in counts.items() if n and name.startswith(("alerts", "false", "due", "warned"))
+    } == expected
+    assert counts["reached_true"] == counts["reached"] == ("due_60" in expected)
+    assert counts["came_4"] == (counts["said_4"] if "due_60" in expected else 0)
 
 
 def test_shifting_makes_a_conflict_of_flights_that_had_none():
     flights = Flights(recording(A.points(TIMES_S), replace(B, track_deg=0, at_s=600).points(TIMES_S)))
-    assert not Encounters(flights).losses
-    assert Encounters(flights, copies=8, seed=0).losses
+    assert not Encounters(flights, "separation").losses
+    assert Encounters(flights, "separation", copies=8, seed=0).losses
 
 
 def test_a_curve_is_read_between_its_points_and_never_beyond_them():
@@ -56,9 +61,17 @@ def test_a_curve_is_read_between_its_points_and_never_beyond_them():
 
 
 def test_real_flights_give_tables_and_a_plot(shared, tmp_path):
-    rows = report.measure([f"{shared}/data/tracks/paris.parquet@1633615800"], ["dead-reckoning"], 2, 0, "cpu")
-    fitted = [row for row in rows if row["bounds"] == "fitted"]
-    assert fitted[0]["false"] > fitted[-1].get("false", 0) and fitted[0]["warned_60"] > fitted[-1].get("warned_60", 0)
-    assert "| paris.parquet |" in report.tables(rows)
+    paris = Flights(load(f"{shared}/data/tracks/paris.parquet@1633615800"), Part.TEST)
+    scenes = read_trajair(shared / "data/trajair/7days1-test.parquet")
+    assert np.median(scenes.reports["lat"]) == pytest.approx(40.777, abs=0.01)
+    butler = Flights(replace(scenes, reports=scenes.reports[:20_000]))
+    rows = [report.as_flown(paris, "dead-reckoning", "cpu")]
+    for flights, severity, warning_s in ((paris, "separation", 60), (butler, "collision", 30)):
+        *curve, straight = report.shifted(flights, severity, ["dead-reckoning"], 1, 0, "cpu")
+        assert curve[0]["false"] > straight["false"] > curve[-1]["false"]
+        assert curve[0][f"warned_{warning_s}"] > curve[-1][f"warned_{warning_s}"]
+        rows += [*curve, straight]
+    assert report.tables(rows).count("| paris.parquet |") == 2
+    assert "| low, not level |" in report.fitted_bounds([paris])
     report.draw(rows, tmp_path / "curves.png")
     assert (tmp_path / "curves.png").stat().st_size > 10_000

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from geoatf.conflicts import index
+from geoatf.conflicts import history
 from geoatf.conflicts.monitor import Monitor
 from tests.support.flights import BYSTANDER, EAST, T0, WEST, Flight, in_order, lives
 
@@ -100,7 +100,8 @@ def test_one_wild_time_disturbs_nothing(flight, off_s):
 def test_after_a_jump_in_time_old_alerts_end_and_new_ones_begin(jump_s):
     others = in_order(*(replace(f, icao24="a" + f.icao24[1:]).forecasts() for f in (EAST, WEST)))
     for after in (SCENE, others):
-        first, second = lives(Monitor().update(SCENE[:30] + [at(f, f.time + jump_s) for f in after]))
+        monitor = Monitor()
+        first, second = lives(monitor.update(SCENE[:30] + [at(f, f.time + jump_s) for f in after]) + monitor.waited(46))
         assert (first[-1].reason, second[-1].reason) == ("lost", "clear")
 
 
@@ -124,16 +125,15 @@ def test_a_new_run_takes_over_without_losing_or_repeating_an_alert(stop, again):
 
 def test_a_new_run_ends_an_alert_whose_aircraft_never_come_back():
     published, monitor = Monitor().update(SCENE[:30]), Monitor()
-    (life,) = lives(
-        published + monitor.restore(published) + monitor.update(BYSTANDER.forecasts(first_s=900, last_s=990))
-    )
+    assert not monitor.restore(published) + monitor.waited(45)
+    (life,) = lives(published + monitor.waited(1))
     assert life[-1].reason == "lost"
 
 
-@pytest.mark.parametrize("most", [4096, 1 << 19])
-def test_no_conflict_is_missed_while_the_index_grows_or_wraps_round(monkeypatch, most):
-    monkeypatch.setattr(index, "MAX_PATHS", most)
-    crowd = in_order(*(replace(BYSTANDER, icao24=f"b{k:05x}", east_nm=110 + 7 * k).forecasts() for k in range(150)))
+@pytest.mark.parametrize("most", [200, history.MAX_FORECASTS])
+def test_no_conflict_is_missed_while_the_index_grows_or_is_full(monkeypatch, most):
+    monkeypatch.setattr(history, "MAX_FORECASTS", most)
+    crowd = in_order(*(replace(BYSTANDER, icao24=f"b{k:05x}", east_nm=210 + 12 * k).forecasts() for k in range(150)))
     everyone = in_order(SCENE, crowd)
     monitor = Monitor()
     alerts = [alert for k in range(0, len(everyone), 50) for alert in monitor.update(everyone[k : k + 50])]

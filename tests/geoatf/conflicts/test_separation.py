@@ -14,10 +14,11 @@ from tests.support.flights import EAST, T0, WEST, Flight, in_order, lives
 
 GEOD = pyproj.Geod(ellps="WGS84")
 DENVER = (39.86, -104.67)
+EXACT = (0, 0, 0)
 with_and_without_bounds = pytest.mark.parametrize("bounds", [None, (1500, 1500, 120)])
 
 
-def conflicts(*flights, bounds=None, last_s=480, **rules):
+def conflicts(*flights, bounds=EXACT, last_s=480, **rules):
     monitor = Monitor(Rules(**rules))
     streams = (replace(flight, bounds=bounds).forecasts(last_s=last_s) for flight in flights)
     return lives(monitor.update(in_order(*streams)) + monitor.close())
@@ -25,9 +26,9 @@ def conflicts(*flights, bounds=None, last_s=480, **rules):
 
 def test_a_head_on_pair_is_advised_then_alerted_with_the_right_times_and_place():
     (life,) = conflicts(EAST, WEST)
-    assert life[0].aircraft == ("00f001", "00f002") and life[0].probability is None
+    assert life[0].aircraft == ("00f001", "00f002") and life[0].probability == 1
     assert 225 <= life[0].loss_time - life[0].time <= 240
-    for alert in (alert for alert in life if 70 < alert.time - T0 < 280):
+    for alert in (alert for alert in life if 70 < alert.time - T0 < 195):
         assert alert.level == ("alert" if alert.time - T0 >= 160 else "advisory")
         assert (alert.loss_time - T0, alert.closest_time - T0) == pytest.approx((280, 300), abs=0.1)
         assert (alert.lat, alert.lon) == pytest.approx(EAST.origin, abs=1e-4)
@@ -92,7 +93,7 @@ def test_finals_side_by_side_or_in_trail_are_no_conflict_but_overtaking_on_one_i
     beside = replace(leader, icao24="00f002", east_nm=0.6, phase_s=6)
     behind = replace(leader, icao24="00f003", at_s=360, fpm=-700, phase_s=9)  # 2.5 NM
     assert not conflicts(leader, beside, behind, bounds=bounds, last_s=300)
-    assert len(conflicts(leader, replace(behind, kt=200, at_s=310), bounds=bounds, last_s=300)) == 1
+    assert len(conflicts(leader, replace(behind, kt=200, at_s=310), bounds=bounds, last_s=300, collision=False)) == 1
 
 
 @with_and_without_bounds
@@ -105,9 +106,9 @@ def test_three_miles_in_trail_is_enough_only_below_fl100(bounds, ft, gap_nm, cou
 def test_minima_floor_and_look_ahead_are_settings():
     assert conflicts(EAST, replace(WEST, north_nm=7), en_route_nm=8)
     assert conflicts(EAST, replace(WEST, ft=36_000), vertical_ft=2000)
-    low = replace(EAST, ft=800), replace(WEST, ft=800)
+    low = replace(EAST, ft=800), replace(WEST, ft=800, north_nm=2)
     assert not conflicts(*low) and conflicts(*low, floor_ft=500)
-    (life,) = conflicts(EAST, WEST, look_ahead_s=60)
+    (life,) = conflicts(EAST, replace(WEST, north_nm=1), look_ahead_s=60)
     assert 220 <= life[0].time - T0 <= 228
     with pytest.raises(GeoATFError, match="threshold must be from"):
         Rules(threshold=float("nan"))
@@ -115,21 +116,21 @@ def test_minima_floor_and_look_ahead_are_settings():
 
 def first_probability(abeam_nm, bounds, threshold=0.01):
     pair = replace(EAST, bounds=bounds), replace(WEST, north_nm=abeam_nm, bounds=bounds)
-    alerts = Monitor(Rules(threshold=threshold)).update(flight.forecast(120) for flight in pair)
+    alerts = Monitor(Rules(threshold=threshold)).update(flight.forecast(180) for flight in pair)
     return alerts[0].probability if alerts else None
 
 
-@pytest.mark.parametrize(("abeam_nm", "bounds"), [(4, (2000, 4000, 300)), (6, (2000, 4000, 50)), (0, (500, 500, 600))])
+@pytest.mark.parametrize(("abeam_nm", "bounds"), [(4, (2000, 4000, 300)), (6, (2000, 9000, 50)), (0, (500, 500, 900))])
 def test_the_probability_is_that_of_drawing_errors_from_the_bounds(abeam_nm, bounds):
-    sigma_m = np.array(bounds) * 180 / 240 / 1.645 * np.sqrt(2)  # both aircraft, at the closest point
-    _, across_m, up_m = np.random.default_rng(0).normal(0, sigma_m, (20_000, 3)).T
+    scale_m = np.array(bounds) * 120 / 240 / np.log(10)  # at the closest point
+    _, across_m, up_m = np.random.default_rng(0).laplace(0, scale_m, (2, 20_000, 3)).sum(0).T
     lost = (np.abs(across_m + abeam_nm * NAUTICAL_MILE_M) < 5 * NAUTICAL_MILE_M) & (np.abs(up_m) < 790 * FOOT_M)
-    assert first_probability(abeam_nm, bounds) == pytest.approx(lost.mean(), abs=0.05)
+    assert first_probability(abeam_nm, bounds) == pytest.approx(lost.mean(), abs=0.08)
 
 
 def test_the_threshold_decides_a_doubtful_pair():
-    assert first_probability(6, (2000, 4000, 50), threshold=0.15)
-    assert not first_probability(6, (2000, 4000, 50), threshold=0.4)
+    assert first_probability(6, (2000, 9000, 50), threshold=0.15)
+    assert not first_probability(6, (2000, 9000, 50), threshold=0.4)
 
 
 def brute_force_loss_s(a, b, minimum_m):
@@ -155,11 +156,14 @@ def test_the_index_and_the_solver_agree_with_brute_force(origin):
             north_nm=rng.uniform(-25, 25),
             fpm=rng.choice([-1, 1]) * rng.uniform(400, 2500),
             origin=origin,
+            bounds=EXACT,
             phase_s=rng.uniform(0, 15),
         )
         for k in range(50)
     ]
-    alerts = Monitor().update(in_order(flight.forecast(flight.phase_s) for flight in flights))
+    alerts = Monitor(Rules(collision=False), most_alerts=50).update(
+        in_order(flight.forecast(flight.phase_s) for flight in flights)
+    )
     found = {alert.aircraft: alert.loss_time - T0 for alert in alerts}
     expected = {
         (a.icao24, b.icao24): loss_s

@@ -10,136 +10,121 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoatf import geodesy
+from geoatf.conflicts.conflict import Pair, Severity
+from geoatf.conflicts.minima import COLLISION_LOOK_AHEAD_S
 from geoatf.conflicts.monitor import Monitor
-from geoatf.conflicts.paths import Airspace, Paths, to_paths
-from geoatf.conflicts.recorded import all_alerts
+from geoatf.conflicts.paths import Paths
 from geoatf.conflicts.rules import Rules
-from geoatf.errors import GeoATFError
-from geoatf.forecaster import DEAD_RECKONING, Forecaster
-from geoatf.forecasts import Forecasts
 from geoatf.messages import Alert
-from geoatf.scoring import truth
-from geoatf.scoring.errors import axis_errors_m
-from geoatf.tracking.trails import samples
-from geoatf.units import AHEAD_S, STEP_S, Floats, Mask
-from geoatf_lab.data.recordings import Recording
+from geoatf.units import STEP_S, Floats
+from geoatf_lab.evaluate.encounters_flights import Flights
 
-WARNINGS_S = (60, 120)
+WARNINGS_S: dict[Severity, tuple[int, ...]] = {"separation": (60, 120), "collision": (30,)}
+BANDS = 5  # of probability
 SHIFT_S = 600.0  # each way: short enough that the runways in use and the density of traffic stay as they were
 
-_LEVEL_MPS = 1.5
+_AIRBORNE = 2  # light aircraft fly days apart, so they are brought together until this many of each copy are in the air
+_UNCROWDED = 1000  # alerts for one aircraft, so that no copy takes another's place
+_BATCH = 8192
+
+Life = list[Alert]  # an alert's messages, from its beginning to its end
 
 
-class Episode(NamedTuple):
-    """An alert from its beginning to its end."""
-
-    first: Alert
-    last: Alert
-
-
-class Flights:
-    """The test part of a recording, or all of it if it has none."""
-
-    def __init__(self, recording: Recording) -> None:
-        trails = Forecaster(DEAD_RECKONING).track(recording.reports)
-        scored = trails["time_ms"] / 1000 >= (recording.test_from_s if np.isfinite(recording.test_from_s) else 0)
-        self.name = recording.name
-        self._earlier, self._trails = samples(trails.compress(~scored)), trails.compress(scored)
-        future, rows = truth.follow(trails, recording.reports), scored & trails["ready"]
-        if not rows.any():
-            raise GeoATFError(f"{recording.name} gives no forecast to make encounters from")
-        self._points, self._known = future.points[rows], future.known[rows]
-        self.hours = len(self._points) * STEP_S / 3600
-
-        flown = self.forecast(DEAD_RECKONING)
-        self.flown = paths_of(replace(flown, path=self._points, selected_alt_m=np.full(len(flown), np.nan)))
-        self.flown["airspace"][:, 1:][~self._known] = Airspace.IGNORED
-        # For how long each forecast's flight had been forecast, and is yet followed. One that lands is known to stop.
-        age_s = np.minimum(future.age_s[rows] - 2 * STEP_S, flown.time_s - flown.time_s.min())
-        left_s = np.where(future.landed[rows].any(1), np.inf, future.left_s[rows])
-        self.addresses = np.unique(flown.address)
-        spans = np.stack([flown.time_s, age_s, left_s])
-        self._spans = [spans[:, flown.address == address] for address in self.addresses]
-
-    def forecast(self, model: str, device: str = "auto") -> Forecasts:
-        forecaster = Forecaster(model, device=device)
-        forecaster.remember(self._earlier)
-        return forecaster.predict(self._trails)
-
-    def with_fitted_bounds(self, forecasts: Forecasts) -> Forecasts:
-        """Gives a model without bounds the best fixed ones: its own errors here, in level flight and out of it."""
-        path_m, truth_m = (geodesy.to_chart(forecasts.anchor[:, None], each) for each in (forecasts.path, self._points))
-        errors_m = np.where(self._known[..., None], axis_errors_m(path_m, truth_m), np.nan)
-        level: Mask = np.abs(forecasts.velocity[:, 2]) < _LEVEL_MPS
-        bounds_m = np.zeros_like(errors_m)
-        for group in (level, ~level):
-            if self._known[group].any(0).all():
-                bounds_m[group] = np.nanquantile(errors_m[group], 0.9, axis=0)
-        return replace(forecasts, bound90=bounds_m)
-
-    def seen_s(self, aircraft: int, time_s: float) -> tuple[float, float]:
-        """For how long an aircraft had been forecast at a time of its own, and for how long it is then followed."""
-        times_s, age_s, left_s = self._spans[aircraft]
-        row = max(int(times_s.searchsorted(time_s + 1e-3)) - 1, 0)
-        return age_s[row] + time_s - times_s[row], left_s[row] - time_s + times_s[row]
-
-
-def paths_of(forecasts: Forecasts) -> Paths:
-    return to_paths(forecasts, Rules(), Counter())
+class Loss(NamedTuple):
+    first_s: float
+    last_s: float
 
 
 class Encounters:
-    """Copies of every flight, each with a shift of its own, and the losses of separation between them.
+    """Copies of every flight, each with a shift of its own, and the losses between them.
 
     Alerts concern two aircraft at a time, so k copies hold k squared shufflings of the traffic for the cost of k.
     With no seed, the flights stay as they flew.
     """
 
-    def __init__(self, flights: Flights, copies: int = 1, seed: int | None = None) -> None:
-        most_s, self._flights = 0 if seed is None else SHIFT_S, flights
-        self._shifts_s = np.random.default_rng(seed).uniform(-most_s, most_s, (len(flights.addresses), copies)).round(3)
+    def __init__(self, flights: Flights, severity: Severity, copies: int = 1, seed: int | None = None) -> None:
+        self._flights, self._severity, self._copies = flights, severity, copies
         self.hours = flights.hours * copies**2
-        self.losses = self._episodes(flights.flown, Rules(look_ahead_s=2 * STEP_S))
+        self._shifts_s = np.zeros((len(flights.spans), copies))
+        if seed is not None:
+            share = np.random.default_rng(seed).uniform(size=self._shifts_s.shape)
+            began_s = np.array([[span[0, 0]] for span in flights.spans])
+            gathered_s = began_s.min() - began_s + share * 3600 * flights.hours / _AIRBORNE
+            self._shifts_s = (gathered_s if severity == "collision" else SHIFT_S * (2 * share - 1)).round(3)
+        self.rules = Rules(collision=severity == "collision", separation=severity == "separation")
+        self._look_ahead_s = COLLISION_LOOK_AHEAD_S if severity == "collision" else self.rules.look_ahead_s
+        flown = self.lives(flights.flown, replace(self.rules, look_ahead_s=2 * STEP_S))
+        self.losses = {
+            pair: [Loss(life[0].loss_time, max(a.loss_time for a in life if a.probability)) for life in lives]
+            for pair, lives in flown.items()
+        }
 
-    def _episodes(self, paths: Paths, rules: Rules) -> dict[tuple[int, int], list[Episode]]:
-        copies = self._shifts_s.shape[1]
-        numbers = self._flights.addresses.searchsorted(paths["address"])[:, None] * copies + np.arange(copies)
-        shifted = paths.take(np.arange(len(paths)).repeat(copies))
-        shifted["address"] = numbers.ravel()
-        shifted["time_s"] += self._shifts_s.take(numbers).ravel()
-        began, found = {}, defaultdict(list)
-        for alert in all_alerts(shifted, Monitor(rules)):
-            if alert.state == "new":
-                began[alert.id] = alert
-            elif alert.state == "end":
-                one, other = (int(number, 16) for number in alert.aircraft)
-                if one // copies != other // copies:
-                    found[one, other].append(Episode(began.pop(alert.id), alert))
+    def lives(self, paths: Paths, rules: Rules) -> dict[Pair, list[Life]]:
+        """The alerts between copies of different flights. A copy's number is its address."""
+        numbers = (self._flights.flight[:, None] * self._copies + np.arange(self._copies)).ravel()
+        times_s = paths["time_s"].repeat(self._copies) + self._shifts_s.take(numbers)
+        order = np.lexsort((numbers, times_s))
+        waits_s = np.diff(times_s[order], prepend=times_s.min())
+        monitor, alerts = Monitor(rules, _UNCROWDED), []
+        for start in range(0, len(order), _BATCH):
+            rows = order[start : start + _BATCH]
+            shifted = paths.take(rows // self._copies)
+            shifted["address"], shifted["time_s"] = numbers[rows], times_s[rows]
+            alerts += monitor.check(shifted, waits_s[start : start + _BATCH])
+        by_id, found = defaultdict(list), defaultdict(list)
+        for alert in alerts + monitor.close():
+            by_id[alert.id].append(alert)
+        for life in by_id.values():
+            one, other = (int(number, 16) for number in life[0].aircraft)
+            if one // self._copies != other // self._copies:
+                found[one, other].append(life)
         return dict(found)
 
-    def _seen_s(self, pair: tuple[int, int], time_s: float) -> Floats:
-        copies = self._shifts_s.shape[1]
-        seen_s: Floats = np.min([self._flights.seen_s(n // copies, time_s - self._shifts_s.flat[n]) for n in pair], 0)
-        return seen_s
+    def _seen_s(self, pair: Pair, time_s: float) -> Floats:
+        each = [self._flights.seen_s(number // self._copies, time_s - self._shifts_s.flat[number]) for number in pair]
+        return np.minimum(each[0], each[1])
 
-    def score(self, paths: Paths, rules: Rules) -> Counter[str]:
-        """Counts of `alerts`, `false` ones, and for each warning the losses `due_` it and `warned_` by it."""
-        alerts, counts = self._episodes(paths, rules), Counter[str]()
+    def _came_true(self, pair: Pair, alert: Alert, until_s: float = 0.0) -> bool | None:
+        """Whether a loss followed a message. None if a track leaves the recording before the forecast loss."""
+        until_s = max(until_s, alert.time + self._look_ahead_s)
+        if any(loss.first_s <= until_s and loss.last_s >= alert.time for loss in self.losses.get(pair, ())):
+            return True
+        return False if self._seen_s(pair, alert.time)[1] >= alert.loss_time - alert.time else None
+
+    def score(self, paths: Paths, threshold: float = Rules.threshold) -> Counter[str]:
+        """Counts of:
+
+        - `alerts` and `false` ones, and those that `reached` the level `alert` and were then `reached_true`;
+        - for each warning, the losses `due_` it and `warned_` by it;
+        - for each band, the messages that `said_` so before a loss, their `expected_` losses, and those that `came_`.
+        """
+        alerts, counts = self.lives(paths, replace(self.rules, threshold=threshold)), Counter[str]()
         for pair, losses in self.losses.items():
-            for loss_s in (loss.first.loss_time for loss in losses):
-                # The warning is that of the alert which is still open when separation is lost.
-                standing = (a.first.time for a in alerts.get(pair, ()) if a.last.time >= loss_s - STEP_S)
+            for loss_s, _ in losses:
+                # The warning is that of the alert which is still open when the loss comes.
+                standing = (life[0].time for life in alerts.get(pair, ()) if life[-1].time >= loss_s - STEP_S)
                 warning_s = loss_s - min(standing, default=np.inf)
-                for least_s in (least_s for least_s in WARNINGS_S if self._seen_s(pair, loss_s)[0] >= least_s + STEP_S):
-                    counts[f"due_{least_s}"] += 1
-                    counts[f"warned_{least_s}"] += warning_s >= least_s
-        for pair, raised in alerts.items():
-            losses = self.losses.get(pair, [])
-            for first, last in raised:
-                until_s = max(last.time, first.time + AHEAD_S[-1])
-                true = any(a.first.loss_time <= until_s and a.last.time >= first.time for a in losses)
-                counts["alerts"] += 1
-                # If a track leaves the recording before the forecast loss, nobody knows.
-                counts["false"] += not true and bool(self._seen_s(pair, first.time)[1] >= first.loss_time - first.time)
+                for least_s in WARNINGS_S[self._severity]:
+                    if self._seen_s(pair, loss_s)[0] >= least_s + STEP_S:
+                        counts[f"due_{least_s}"] += 1
+                        counts[f"warned_{least_s}"] += warning_s >= least_s
+        for pair, life in ((pair, life) for pair, lives in alerts.items() for life in lives):
+            counts["alerts"] += 1
+            counts["false"] += self._came_true(pair, life[0], life[-1].time) is False
+            reached = next((alert for alert in life if alert.level == "alert"), None)
+            if reached and (true := self._came_true(pair, reached, life[-1].time)) is not None:
+                counts.update(reached=1, reached_true=true)
+            for alert in life[:-1] if threshold == Rules.threshold else ():
+                if alert.loss_time > alert.time and (true := self._came_true(pair, alert)) is not None:
+                    band = min(int((alert.probability or 0) * BANDS), BANDS - 1)
+                    counts.update({f"said_{band}": 1, f"expected_{band}": alert.probability, f"came_{band}": true})
+        return counts
+
+    def raised(self, paths: Paths) -> Counter[str]:
+        """What a user would get: `alerts`, `pairs` that reach the level `alert`, and alerts of `collisions`."""
+        counts = Counter[str]()
+        for lives in self.lives(paths, Rules()).values():
+            counts["alerts"] += len(lives)
+            counts["pairs"] += any(alert.level == "alert" for life in lives for alert in life)
+            counts["collisions"] += sum(any(alert.severity == "collision" for alert in life) for life in lives)
         return counts
