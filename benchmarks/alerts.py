@@ -1,21 +1,24 @@
 """The CPU and memory of `geoatf alerts` and `geoatf map` on Apache Kafka, at the pace of live traffic. Linux only.
 
-python -m benchmarks.alerts [--aircraft 20000] [--region europe|world]
+python -m benchmarks.alerts [--aircraft 20000] [--region europe|world|crowd] [--in-process]
 """
 
 import argparse
 import asyncio
 import logging
 import os
+import pathlib
 import subprocess
 import tempfile
 import time
-from pathlib import Path
+from collections import Counter
 
+import msgspec
 import numpy as np
 
-from geoatf.forecasts import Forecasts
+from geoatf.conflicts.monitor import Monitor, compile_kernels
 from geoatf.geodesy import from_chart
+from geoatf.messages import Alternative, Bounds, Forecast, Path, decode_forecast
 from geoatf.reports import address_text
 from geoatf.units import AHEAD_S, FOOT_M, STEP_S
 from geoatf_stream.kafka import clients
@@ -25,12 +28,12 @@ from geoatf_stream.kafka.topics import ensure_topics
 from tests.support.broker import Broker
 from tests.support.command import GEOATF, environment
 
-REGIONS = {"europe": ([36, -10], [60, 30]), "world": ([-50, -180], [60, 180])}
+REGIONS = {"europe": ([36, -10], [60, 30]), "world": ([-50, -180], [60, 180]), "crowd": ([50, 8], [50.18, 8.28])}
 WARM_UP_S, MEASURED_S, TICK_S = 30, 30, 0.1
 
 
 def records(aircraft, region):
-    """Random straight flights, two in five climbing or descending, and nobody to keep them apart."""
+    """Random straight flights that nobody keeps apart. Two in five climb or descend, and have two alternatives."""
     rng, address = np.random.default_rng(0), np.arange(aircraft)
     start = np.c_[rng.uniform(*REGIONS[region], (aircraft, 2)), rng.integers(5, 41, aircraft) * 1000 * FOOT_M]
     speed, track, climb = (
@@ -40,26 +43,43 @@ def records(aircraft, region):
     )
     velocity = np.c_[speed * np.sin(np.radians(track)), speed * np.cos(np.radians(track)), climb]
     widest_m = np.c_[np.full((aircraft, 2), [2000, 3500]), 100 + 80 * np.abs(climb)]
+    growth = (AHEAD_S[:, None] / AHEAD_S[-1]) ** 1.5
     for first_s in range(0, WARM_UP_S + MEASURED_S, STEP_S):
         time_s = (first_s + STEP_S * address / aircraft).round(3)
-        points = from_chart(start[:, None], velocity[:, None] * (time_s[:, None] + np.r_[0, AHEAD_S])[..., None])
-        forecasts = Forecasts(
-            address=address,
-            callsign=np.full(aircraft, b"SIM100"),
-            time_s=1.7e9 + time_s,
-            anchor=points[:, 0],
-            velocity=np.c_[speed, track, climb],
-            selected_alt_m=np.full(aircraft, np.nan),
-            path=points[:, 1:],
-            bound90=widest_m[:, None] * (AHEAD_S[:, None] / AHEAD_S[-1]) ** 1.5,
-            model=[("made-up", "0")] * aircraft,
+        offsets_m = velocity[:, None] * (time_s[:, None] + np.r_[0, AHEAD_S])[..., None]
+        anchors = from_chart(start, offsets_m[:, 0]).round(5).tolist()
+        best, *others = (
+            from_chart(start[:, None], offsets_m[:, 1:] + side * widest_m[:, None] * growth).round(5).transpose(0, 2, 1)
+            for side in (0, 1, -1)
         )
-        yield from zip((address_text(each).encode() for each in range(aircraft)), forecasts.to_json(), strict=True)
+        bounds_m = (widest_m[:, None] * growth).round(1).transpose(0, 2, 1)
+        for k, icao24 in enumerate(map(address_text, range(aircraft))):
+            motion = np.round([speed[k], track[k], climb[k]], 2).tolist()
+            forecast = Forecast(
+                *(1, icao24, "SIM100", "made-up", "0", 1.7e9 + float(time_s[k]), *anchors[k], *motion, STEP_S),
+                path=Path(*best[k].tolist()),
+                bound90=Bounds(*bounds_m[k].tolist()),
+                alternatives=[Alternative(0.15, Path(*other[k].tolist())) for other in others if climb[k]],
+            )
+            yield icao24.encode(), msgspec.json.encode(forecast)
+
+
+def in_process(messages):
+    """Decodes, checks and encodes, with no broker."""
+    compile_kernels()
+    monitor, per_tick, published = Monitor(), round(len(messages) * 0.2 / (WARM_UP_S + MEASURED_S)), Counter()
+    for start in range(0, len(messages), per_tick):
+        if start <= len(messages) * WARM_UP_S / (WARM_UP_S + MEASURED_S):
+            began_s, published = time.process_time(), Counter()
+        forecasts = [decode_forecast(value, monitor.dropped) for _, value in messages[start : start + per_tick]]
+        for alert in monitor.waited(0.2) + monitor.update(forecasts):
+            published[alert.state] += bool(msgspec.json.encode(alert))
+    print(f"{(time.process_time() - began_s) / MEASURED_S:.2f} of a core, {monitor.open} open, {dict(published)}")
 
 
 def usage(process):
     """CPU-seconds and resident megabytes."""
-    fields = Path(f"/proc/{process.pid}/stat").read_text().split()
+    fields = pathlib.Path(f"/proc/{process.pid}/stat").read_text().split()
     cpu_s = (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
     return cpu_s, int(fields[23]) * os.sysconf("SC_PAGESIZE") / 1e6
 
@@ -83,9 +103,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--aircraft", type=int, default=20_000)
     parser.add_argument("--region", choices=REGIONS, default="europe")
+    parser.add_argument("--in-process", action="store_true", help="the library alone")
     options = parser.parse_args()
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it reports each retry on a new topic
     messages = list(records(options.aircraft, options.region))
+    if options.in_process:
+        in_process(messages)
+        return
     with tempfile.TemporaryDirectory() as folder, Broker(folder) as broker:
         kafka = Kafka(broker.address)
         asyncio.run(ensure_topics(kafka, "forecasts", "alerts"))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geoatf.compiled import kernel
+from geoatf.compiled import helper, kernel
 from geoatf.conflicts import minima
 from geoatf.conflicts.airspace import Airspace
 from geoatf.conflicts.minima import Limits, Volume
@@ -67,7 +67,7 @@ class Picture(NamedTuple):
     second_now: Triple
 
 
-@kernel
+@helper
 def _breach_s(pair: Relative, volume: Volume, span_s: float) -> tuple[float, float]:
     """From when to when on a stretch one aircraft is inside the other's volume. If never, the first is the later."""
     climb_mps = pair.climb_mps if abs(pair.climb_mps) > 1e-9 else 1e-9
@@ -84,7 +84,7 @@ def _breach_s(pair: Relative, volume: Volume, span_s: float) -> tuple[float, flo
     return max(enter_s, closest_s - before_s), min(leave_s, closest_s + math.sqrt(half_s2))
 
 
-@kernel
+@helper
 def span_s(first: Any, second: Any, limits: Limits) -> tuple[float, float]:
     """The times that are looked at: from the newer anchor, for as long as both forecasts last."""
     now_s = max(first.time_s, second.time_s)
@@ -92,7 +92,7 @@ def span_s(first: Any, second: Any, limits: Limits) -> tuple[float, float]:
     return now_s, min(now_s + limits.look_ahead_s, ends_s)
 
 
-@kernel
+@helper
 def within_reach_s(first: Any, second: Any, limits: Limits) -> tuple[float, float]:
     """From when to when any of their paths and errors could bring two aircraft too close. A quick first look."""
     time_s, end_s = span_s(first, second, limits)
@@ -118,13 +118,13 @@ def within_reach_s(first: Any, second: Any, limits: Limits) -> tuple[float, floa
     return from_s, to_s
 
 
-@kernel
+@helper
 def _error(leg_direction: complex, bound_m: Triple, error: Any) -> tuple[complex, float]:
     """Horizontally and upwards."""
     return leg_direction * complex(error[0] * bound_m[0], error[1] * bound_m[1]), error[2] * bound_m[2]
 
 
-@kernel
+@helper
 def _bounds_m(row: Any, time_s: float, span_s: float) -> tuple[Triple, Triple]:
     """At the start of a stretch, and how much they grow in a second."""
     step, share = step_at(row, time_s)
@@ -236,13 +236,13 @@ def is_echo(paths: Paths, first_row: int, second_row: int) -> bool:
     return minima.is_echo(first, second, leg_at(first, 0, now_s, first.axes), leg_at(second, 0, now_s, first.axes))
 
 
-@kernel
+@helper
 def _point(xyz: Triple, alt_m: float) -> Triple:
     x, y, z = xyz
     return math.degrees(math.atan2(z, _FLATTENED * math.hypot(x, y))), math.degrees(math.atan2(y, x)), alt_m
 
 
-@kernel
+@helper
 def _where(row: Any, path: int, time_s: float) -> Triple:
     return between(row.point[path], *step_at(row, time_s))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from geoatf.compiled import kernel
+from geoatf.compiled import helper, kernel
 from geoatf.conflicts import minima
 from geoatf.conflicts.geometry import within_reach_s
 from geoatf.conflicts.minima import Limits
@@ -42,12 +42,12 @@ _BOX = np.dtype(
 )
 
 
-@kernel
+@helper
 def _chain(grid: int, x: int, y: int, z: int, period: int) -> int:
     return (grid * 40_503 + x * 73_856_093 + y * 19_349_663 + z * 83_492_791 + period * 2_654_435_761) % _CHAINS
 
 
-@kernel
+@helper
 def _cells(centre: float, reach: float, size: float) -> tuple[int, int]:
     return math.floor((centre - reach) / size), math.floor((centre + reach) / size) + 1
 
@@ -90,7 +90,7 @@ def _unlink(boxes: Any, heads: Any, row: int) -> None:
         heads[box.chain] = box.older
 
 
-@kernel
+@helper
 def _overlap(a: Any, b: Any, margin_m: float) -> bool:
     apart = False
     for axis in range(4):
@@ -98,7 +98,7 @@ def _overlap(a: Any, b: Any, margin_m: float) -> bool:
     return not apart
 
 
-@kernel
+@helper
 def _threat_m(a: Any, b: Any) -> float:
     """How near and how soon two aircraft pass on straight lines, as one distance. Less is more urgent."""
     now_s = max(a.time_s, b.time_s)

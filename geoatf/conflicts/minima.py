@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from geoatf.compiled import kernel
+from geoatf.compiled import helper
 from geoatf.conflicts.airspace import Airspace
 from geoatf.conflicts.bounds import LEVEL_MPS
 from geoatf.conflicts.motion import Leg, direction, dot, flown_on, length, nearest_m, relative
@@ -68,39 +68,39 @@ class Volume(NamedTuple):
     in_trail: bool
 
 
-@kernel
+@helper
 def _both_in(airspace: Airspace, a: Leg, b: Leg) -> bool:
     return a.airspace & b.airspace & airspace.value != 0
 
 
-@kernel
+@helper
 def _either_in(airspace: Airspace, a: Leg, b: Leg) -> bool:
     return (a.airspace | b.airspace) & airspace.value != 0
 
 
-@kernel
+@helper
 def _aligned(a: Leg, b: Leg) -> bool:
     return dot(a.velocity, b.velocity) > _ALIGNED * length(a.velocity) * length(b.velocity)
 
 
-@kernel
+@helper
 def _abeam_m(a: Leg, b: Leg, span_s: float) -> float:
     """How near an aligned pair comes, across their common course."""
     across, pair = 1j * direction(direction(a.velocity) + direction(b.velocity)), relative(a, b)
     return nearest_m(dot(pair.offset, across) + 0j, dot(pair.velocity, across) + 0j, span_s)
 
 
-@kernel
+@helper
 def _descending(a: Leg, b: Leg) -> bool:
     return max(a.climb_mps, b.climb_mps) < -LEVEL_MPS
 
 
-@kernel
+@helper
 def _at_approach_speed(a: Leg, b: Leg) -> bool:
     return max(length(a.velocity), length(b.velocity)) < _FINAL_MPS
 
 
-@kernel
+@helper
 def _on_own_levels(a: Leg, b: Leg, vertical_m: float) -> bool:
     """Whether both are in level flight, on levels that are a vertical minimum apart."""
     if max(abs(a.climb_mps), abs(b.climb_mps)) >= LEVEL_MPS:
@@ -115,7 +115,7 @@ def _on_own_levels(a: Leg, b: Leg, vertical_m: float) -> bool:
     return held and abs(level_a_m - level_b_m) > vertical_m - 1
 
 
-@kernel
+@helper
 def _kept_below(lower: Any, upper: Any, a: Leg, b: Leg, span_s: float, vertical_m: float) -> bool:
     """Whether selected altitudes keep one aircraft under the other, whatever their paths say."""
     # A crew that climbs towards traffic on a flight level has selected one too, though its setting may still be local.
@@ -126,7 +126,7 @@ def _kept_below(lower: Any, upper: Any, a: Leg, b: Leg, span_s: float, vertical_
     return kept
 
 
-@kernel
+@helper
 def _separation(a: Leg, b: Leg, span_s: float, vertical_m: float, limits: Limits) -> Volume:
     low = _both_in(Airspace.LOW, a, b)
     if not low and max(a.alt_m + a.climb_mps * span_s / 2, b.alt_m + b.climb_mps * span_s / 2) >= _TERMINAL_TOP_M:
@@ -140,7 +140,7 @@ def _separation(a: Leg, b: Leg, span_s: float, vertical_m: float, limits: Limits
     return Volume(limits.terminal_m * (_IN_TRAIL if in_trail else 1.0), vertical_m, 0.0, in_trail)
 
 
-@kernel
+@helper
 def _on_parallel_finals(a: Leg, b: Leg) -> bool:
     """Whether a pair is landing or taking off side by side."""
     if not (_aligned(a, b) and _at_approach_speed(a, b)):
@@ -150,7 +150,7 @@ def _on_parallel_finals(a: Leg, b: Leg) -> bool:
     return _both_in(Airspace.LOW, a, b) and _descending(a, b) and _abeam_m(a, b, 0.0) >= _WELL_CLEAR_AT_AIRFIELD_M
 
 
-@kernel
+@helper
 def volume(first: Any, second: Any, a: Leg, b: Leg, span_s: float, limits: Limits) -> Volume:
     """What applies on a stretch, to the legs `a` and `b` of the forecasts `first` and `second`."""
     none, vertical_m, light = Volume(0.0, 0.0, 0.0, False), limits.vertical_m, first.light and second.light
@@ -173,7 +173,7 @@ def volume(first: Any, second: Any, a: Leg, b: Leg, span_s: float, limits: Limit
     return Volume(limits.en_route_m, vertical_m, limits.tau_s, False)
 
 
-@kernel
+@helper
 def widest_radius_m(first: Any, second: Any, a: Leg, b: Leg, limits: Limits) -> float:
     """Parallel finals may be closer than well clear, so there the risk is that one of the two strays across."""
     if limits.collision and not (first.light and second.light) and _on_parallel_finals(a, b):
@@ -181,7 +181,7 @@ def widest_radius_m(first: Any, second: Any, a: Leg, b: Leg, limits: Limits) -> 
     return math.inf
 
 
-@kernel
+@helper
 def stays_in_trail(a: Leg, b: Leg, after_s: float, span_s: float, limits: Limits) -> bool:
     """Whether a pair is lined up now, and its present velocities keep it separated on a later stretch.
 
@@ -194,7 +194,7 @@ def stays_in_trail(a: Leg, b: Leg, after_s: float, span_s: float, limits: Limits
     return nearest_m(pair.offset, pair.velocity, span_s) >= _separation(a, b, span_s, 0.0, limits).radius_m
 
 
-@kernel
+@helper
 def keeps_spacing(a: Leg, b: Leg) -> bool:
     """Whether two aircraft already fly closer than well clear, on one course, and are not closing."""
     pair = relative(a, b)
@@ -208,20 +208,20 @@ def keeps_spacing(a: Leg, b: Leg) -> bool:
     return closed_m < (1 - _KEPT) * apart_m or length(pair.velocity) < _STEADY_MPS
 
 
-@kernel
+@helper
 def in_formation(a: Leg, b: Leg) -> bool:
     """Whether a pair keeps its spacing at a distance that no controller would have given it."""
     return length(b.position - a.position) < _WELL_CLEAR_AT_AIRFIELD_M and keeps_spacing(a, b)
 
 
-@kernel
+@helper
 def may_be_unaware(a: Leg, b: Leg) -> bool:
     """Whether a pair that keeps its spacing is very close, yet neither in close formation nor using an airfield."""
     explained = _both_in(Airspace.AIRFIELD, a, b) or _on_parallel_finals(a, b)
     return _FORMATION_M < length(b.position - a.position) < _WELL_CLEAR_AT_AIRFIELD_M and not explained
 
 
-@kernel
+@helper
 def is_echo(first: Any, second: Any, a: Leg, b: Leg) -> bool:
     """Whether a radar track with no ICAO address is where the other aircraft is, and moves as it does."""
     if not ((first.address & NON_ICAO and not first.own_gnss) or (second.address & NON_ICAO and not second.own_gnss)):

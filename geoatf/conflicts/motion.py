@@ -7,7 +7,7 @@ east + north * 1j. So `abs` is its length, and multiplying by 1j turns it left.
 import math
 from typing import Any, NamedTuple
 
-from geoatf.compiled import kernel
+from geoatf.compiled import helper
 from geoatf.units import STEPS
 
 Triple = tuple[float, float, float]
@@ -32,25 +32,25 @@ class Relative(NamedTuple):
     climb_mps: float
 
 
-@kernel
+@helper
 def dot(a: complex, b: complex) -> float:
     return a.real * b.real + a.imag * b.imag
 
 
-@kernel
+@helper
 def length(vector: complex) -> float:
     """As `abs`, which guards against overflow at several times the cost."""
     return math.sqrt(dot(vector, vector))
 
 
-@kernel
+@helper
 def direction(vector: complex) -> complex:
     """Of length 1. What does not move faces east."""
     size = length(vector)
     return vector * (1 / size) if size > 1e-6 else 1 + 0j
 
 
-@kernel
+@helper
 def step_at(row: Any, time_s: float) -> tuple[int, float]:
     """The step that a forecast is in at a time, and the share of it that has been flown."""
     steps = (time_s - row.time_s) / row.step_s
@@ -58,7 +58,7 @@ def step_at(row: Any, time_s: float) -> tuple[int, float]:
     return step, steps - step
 
 
-@kernel
+@helper
 def between(values: Any, step: int, share: float) -> Triple:
     """The first three columns of a forecast's values, part of the way through a step."""
     return (
@@ -68,13 +68,13 @@ def between(values: Any, step: int, share: float) -> Triple:
     )
 
 
-@kernel
+@helper
 def _in_plane(point: Any, axes: Any) -> complex:
     position: complex = point[0] * axes[0] + point[1] * axes[1] + point[2] * axes[2]
     return position
 
 
-@kernel
+@helper
 def leg_at(row: Any, path: int, time_s: float, axes: Any) -> Leg:
     step, share = step_at(row, time_s)
     start, end = row.point[path, step], row.point[path, step + 1]
@@ -90,13 +90,13 @@ def leg_at(row: Any, path: int, time_s: float, axes: Any) -> Leg:
     )
 
 
-@kernel
+@helper
 def flown_on(leg: Leg, time_s: float) -> Leg:
     """Straight ahead, at the same height."""
     return Leg(leg.position + leg.velocity * time_s, leg.velocity, leg.alt_m, leg.climb_mps, leg.airspace)
 
 
-@kernel
+@helper
 def stretch_s(first: Any, second: Any, time_s: float, end_s: float) -> float:
     """For how long both aircraft fly straight: up to the next point of either forecast."""
     first_s = first.step_s - (time_s - first.time_s + 1e-3) % first.step_s
@@ -105,17 +105,17 @@ def stretch_s(first: Any, second: Any, time_s: float, end_s: float) -> float:
     return span_s
 
 
-@kernel
+@helper
 def relative(a: Leg, b: Leg) -> Relative:
     return Relative(b.position - a.position, b.velocity - a.velocity, b.alt_m - a.alt_m, b.climb_mps - a.climb_mps)
 
 
-@kernel
+@helper
 def nearest_s(offset: complex, velocity: complex, span_s: float) -> float:
     """When, from 0 to `span_s`, a moving offset is shortest."""
     return min(max(-dot(offset, velocity) / (dot(velocity, velocity) + 1e-12), 0.0), span_s)
 
 
-@kernel
+@helper
 def nearest_m(offset: complex, velocity: complex, span_s: float) -> float:
     return length(offset + velocity * nearest_s(offset, velocity, span_s))

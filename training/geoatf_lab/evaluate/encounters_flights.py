@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +78,7 @@ class Flights:
         self.spans = [spans[:, self.flight == number] for number in range(self.flight.max() + 1)]
 
     def forecast(self, model: str, device: str = "auto") -> list[Forecast]:
-        return list(compress(Forecaster(model, device=device).predict(self._trails), self._chosen))
+        return list(Forecaster(model, device=device).predict(self._trails)[self._chosen])
 
     def seen_s(self, flight: int, time_s: float) -> tuple[float, float]:
         """For how long a flight had been forecast at a time of its own, and for how long it is then followed."""
