@@ -78,7 +78,7 @@ class Aircraft:
             wall_s = max(last.heard_at - first.heard_at, 1e-3)
             self.rate = min((last.time - first.time) / wall_s, fastest, _FASTEST)
         else:
-            self.rate = min(fastest, 1.0)
+            self.rate = fastest if fastest <= _FASTEST else 1.0
         # A polled source gives its forecasts at uneven intervals, such as 10 s and then 20 s.
         longest_s = max([STEP_S, *(b.time - a.time for a, b in pairwise(recent))])
         self.due_at = last.heard_at + min(longest_s, 2 * STEP_S) / self.rate

@@ -19,8 +19,10 @@ from geoatf_stream.api.source import Source
 
 MOST_AIRCRAFT = 200_000
 MOST_MESSAGE_BYTES = 16_384
+SAME_CLOCK_S = 120.0  # times that are further apart are taken to be of different sources
+
 _LATEST_S = 1e11  # the year 5138, which a browser can still write as a date
-SAME_CLOCK_S = 120.0
+_HIGHEST_M = 1e6
 _MOST_PLACES = 32
 
 Message = TypeVar("Message", Alert, ZoneEvent)
@@ -56,7 +58,7 @@ class Sky:
     def _encode(self, message: Forecast | Alert | ZoneEvent) -> bytes | None:
         """One line of JSON in the documented form, whoever wrote the record, or None if it cannot be drawn."""
         encoded = msgspec.json.encode(message)
-        on_earth = abs(message.lat) <= 90 and abs(message.lon) <= 180
+        on_earth = abs(message.lat) <= 90 and abs(message.lon) <= 180 and abs(message.alt_m) <= _HIGHEST_M
         if on_earth and 0 <= message.time < _LATEST_S and len(encoded) <= MOST_MESSAGE_BYTES:
             return encoded
         self.dropped["malformed"] += 1

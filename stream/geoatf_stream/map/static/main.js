@@ -93,7 +93,7 @@ async function ask() {
   const request = { box, cursor, selected, opened, search: search.text, home: untouched || wantsHome };
   const answer = await server.get("api/view", request);
   const restarted = answer.cursor.run !== cursor?.run;
-  if (restarted || server.lost) useSettings(await server.get("api/settings")); // tiles may have failed meanwhile
+  if (restarted || server.failed) useSettings(await server.get("api/settings")); // tiles may have failed meanwhile
   if (restarted) framedTotal = 0;
   return { ...answer, searched: request.search };
 }

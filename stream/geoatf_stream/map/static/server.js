@@ -12,15 +12,15 @@ class Locked extends Error {}
 export class Server {
   answer = null; // the last one
   answered = performance.now(); // when that came
+  failed = false; // the last request
   locked = false; // the server wants a token
   askNow = () => {};
   #asked = null; // when the request that is under way was sent
-  #failed = false;
 
   /** Whether the page is cut off. After the computer has slept, the last answer is too old to stand for the present. */
   get lost() {
     const now = performance.now();
-    return this.#failed || (this.#asked !== null && now - this.#asked > HUNG_MS) || now - this.answered > 3 * HUNG_MS;
+    return this.failed || (this.#asked !== null && now - this.#asked > HUNG_MS) || now - this.answered > 3 * HUNG_MS;
   }
 
   get hasToken() {
@@ -53,7 +53,7 @@ export class Server {
       } catch (error) {
         this.locked = error instanceof Locked;
       }
-      [this.#asked, this.#failed] = [null, !answer];
+      [this.#asked, this.failed] = [null, !answer];
       try {
         show(answer);
       } catch (error) {
