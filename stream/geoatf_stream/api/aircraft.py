@@ -19,6 +19,7 @@ _FOLLOWS_WITHIN_S = 60.0  # forecasts further apart than this do not join into o
 _OVERDUE_S = 3.0  # of wall time, after the next forecast was due
 _KEPT_S, _KEPT_WALL_S = 90.0, 10.0  # a silent aircraft is kept until both have passed
 _FASTEST = 1000.0  # times real time
+_JITTER = 1.25
 _RATE_ANCHORS = 5  # the rate is measured over this many
 _EARLIER_EVERY_S = 55.0  # about one forecast a minute is kept, to compare with where the aircraft then flew
 
@@ -31,6 +32,10 @@ class Anchor(NamedTuple):
     lon: float
     alt_m: float
     heard_at: float
+
+
+def _rate(first: Anchor, last: Anchor) -> float:
+    return (last.time - first.time) / max(last.heard_at - first.heard_at, 1e-3)
 
 
 class Aircraft:
@@ -71,12 +76,12 @@ class Aircraft:
 
     def _set_clock(self, fastest: float) -> None:
         recent = self.trail[-_RATE_ANCHORS:]
-        first, last = recent[0], recent[-1]
+        last = self.anchor
         if abs(last.time - last.heard_at) <= LIVE_WITHIN_S:
             self.rate = 1.0  # also just after a backlog, which came fast
         elif len(recent) > 1:
-            wall_s = max(last.heard_at - first.heard_at, 1e-3)
-            self.rate = min((last.time - first.time) / wall_s, fastest, _FASTEST)
+            # Several intervals even out the jitter of arrival. The last one alone shows at once that a burst is over.
+            self.rate = min(_rate(recent[0], last), _JITTER * _rate(recent[-2], last), fastest, _FASTEST)
         else:
             self.rate = fastest if fastest <= _FASTEST else 1.0
         # A polled source gives its forecasts at uneven intervals, such as 10 s and then 20 s.

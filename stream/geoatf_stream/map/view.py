@@ -26,6 +26,7 @@ EMERGENCIES = frozenset({"7500", "7600", "7700"})
 _LIKELY = 0.15  # a less likely alternative is drawn only for the selected aircraft
 _MOST_FOUND, _MOST_EMERGENCIES = 8, 10
 _HOME_DEG = 4.0
+_SPREAD_WALL_S = 4.0  # the aircraft of one fast replay are this far apart, which is minutes of their own time
 
 Extent = Literal["position", "path", "alternatives"]  # how much is sent of each aircraft
 
@@ -97,18 +98,19 @@ def _home(sky: Sky) -> Box | None:
     return Box(*corners.ravel().tolist())
 
 
-def _clock(sky: Sky, in_view: list[Aircraft], at: float) -> dict[str, float] | None:
+def _clock(sky: Sky, in_view: list[Aircraft]) -> dict[str, float] | None:
     """For the page's header alone: the newest report on the clock that most of the aircraft in view share."""
-    aircraft = in_view or list(sky.aircraft.values())
-    if not (aircraft := [each for each in aircraft if not each.is_stale(at)] or aircraft):
+    if not (aircraft := in_view or list(sky.aircraft.values())):
         return None
-    # At high speed, one source's aircraft are far apart in time, so start from those that were heard last.
-    latest = heapq.nlargest(len(aircraft) // 4 + 3, aircraft, key=lambda each: each.anchor.heard_at)
-    usual_s = statistics.median_low(each.anchor.time for each in latest)
-    alike = [each for each in aircraft if abs(each.anchor.time - usual_s) <= SAME_CLOCK_S * max(each.rate / 20, 1)]
-    newest = max(alike, key=lambda each: each.anchor.time).anchor
-    rate = statistics.median_high(each.rate for each in alike)
-    return {"time": newest.time, "delay": newest.heard_at - newest.time, "rate": rate}
+    last_at = max(each.anchor.heard_at for each in aircraft)
+    aircraft = [each for each in aircraft if not each.is_stale(last_at)]
+    usual_s = statistics.median_low(each.anchor.time for each in aircraft)
+    rates = [each.rate for each in aircraft if abs(each.anchor.time - usual_s) <= SAME_CLOCK_S]
+    span_s = SAME_CLOCK_S + _SPREAD_WALL_S * (max(rates) - 1)
+    alike = (each.anchor for each in sky.aircraft.values() if abs(each.anchor.time - usual_s) <= span_s)
+    newest = max(alike, key=lambda anchor: anchor.time)
+    delay_s = newest.heard_at - newest.time
+    return {"time": newest.time, "span": span_s, "delay": delay_s, "rate": statistics.median_high(rates)}
 
 
 def answer(sky: Sky, request: Request, at: float) -> dict[str, Any]:
@@ -138,7 +140,7 @@ def answer(sky: Sky, request: Request, at: float) -> dict[str, Any]:
     return {
         "cursor": Cursor(sky.events.run, sky.revision, sky.zones_revision, request.box, extent),
         "status": status_of(sky, at),
-        "clock": _clock(sky, in_view, at),
+        "clock": _clock(sky, in_view),
         "share": len(shown) / count if count else 1,
         "changed": list(changed.values()),
         "unchanged": unchanged,

@@ -88,6 +88,13 @@ def test_a_head_start_is_not_taken_for_the_speed_of_a_source_that_says_its_own()
     assert not sky.aircraft["00f001"].is_stale(15)
 
 
+def test_a_replay_that_slows_down_after_a_burst_is_followed_from_its_next_forecast():
+    sky = Sky()
+    for forecast, at in zip(EAST.forecasts(0, 61), (0, 0, 0, 0, 15), strict=True):
+        sky.add(forecast, at)
+    assert not sky.aircraft["00f001"].is_stale(30)
+
+
 def test_silence_is_a_gap_only_once_forecasts_were_due():
     def feed(at_s, *flights):
         return status_of(sky_at(at_s, *(played(flight, 90.1) for flight in flights)), T0 + at_s).feed

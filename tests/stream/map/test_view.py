@@ -6,7 +6,7 @@ from geoatf.reports import Box
 from geoatf_stream.api.sky import Sky
 from geoatf_stream.map import listing, view
 from geoatf_stream.map.view import Request, answer
-from tests.support.flights import BYSTANDER, EAST, WEST
+from tests.support.flights import BYSTANDER, EAST, T0, WEST
 from tests.support.skies import alert, changed
 
 WORLD = Box(-180, -90, 180, 90)
@@ -57,6 +57,12 @@ def test_the_list_has_collisions_first_and_keeps_the_opened_one(monkeypatch):
     sky.add_alert(alert(id="collision", severity="collision"), at=0)
     listed = [[each["alert"].id for each in ask(sky, WORLD, opened=id)[2]["warnings"]] for id in (None, "advisory")]
     assert listed == [["collision", "soon"], ["collision", "soon", "advisory"]]
+
+
+def test_the_header_clock_is_that_of_most_aircraft_in_view_and_stands_still_when_they_stop():
+    sky = sky_of([EAST.forecast(200), WEST.forecast(207), changed(BYSTANDER.forecast(200), time=T0 + 3600)])
+    assert [answer(sky, Request(WORLD), at)["clock"]["time"] - T0 for at in (0, 10, 60)] == [207] * 3
+    assert ask(sky, Box(-28, 40, -27, 46))[2]["clock"]["time"] == T0 + 3600
 
 
 def test_home_is_the_busiest_place_and_not_the_sea_between_two():

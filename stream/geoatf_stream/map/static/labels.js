@@ -3,7 +3,6 @@
 import { EMERGENCIES, altitudeText, dateText, duration, knots, nameOf, timeText } from "./format.js";
 
 const FONT = "Inter, system-ui, sans-serif";
-const SAME_CLOCK_S = 120;
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 const widths = new Map();
@@ -17,9 +16,9 @@ function widthOf(text, size, weight) {
 
 /** The second row of an aircraft's label. `clock` is the time that the header shows. */
 function factsOf(aircraft, clock) {
-  const { alt, climb, speed, stale, age, time, rate } = aircraft;
+  const { alt, climb, speed, stale, age, time } = aircraft;
   if (stale) return `${altitudeText(alt)} · ${duration(age)} old`;
-  if (clock && Math.abs(time - clock.time) > SAME_CLOCK_S * Math.max(rate / 20, 1)) {
+  if (clock && Math.abs(time - clock.time) > clock.span) {
     return `${altitudeText(alt)} · ${Math.abs(time - clock.time) > 43200 ? dateText(time) : `at ${timeText(time)}`}`;
   }
   return `${altitudeText(alt)}${Math.abs(climb) < 1.5 ? " " : climb > 0 ? "↑" : "↓"} ${Math.round(knots(speed))} kt`;

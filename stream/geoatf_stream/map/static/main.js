@@ -100,7 +100,10 @@ async function ask() {
 
 function take(answer) {
   if (answer) {
-    [cursor, scope.clock, traffic.stopped] = [answer.cursor, answer.clock, answer.status.feed !== "running"];
+    traffic.stopped = answer.status.feed !== "running";
+    // While nothing arrives the server forgets silent aircraft, which must not turn the clock back.
+    if (traffic.stopped && answer.cursor.run === cursor?.run && scope.clock?.time > (answer.clock?.time ?? 0)) answer.clock = scope.clock;
+    [cursor, scope.clock] = [answer.cursor, answer.clock];
     traffic.take(answer);
     search.take(answer.found, answer.searched);
   }

@@ -100,13 +100,13 @@ export function drawWarning(pen, camera, labels, traffic, warning, labelled) {
   pen.stroke();
   if (severity === "collision") for (const dx of [-4, 4]) stroke(pen, [[x - dx, y - 4], [x + dx, y + 4]], "#fff", 1.8);
   else disc(pen, x, y, 2, colour);
+  labels.keepFree([x - radius, y - radius, 2 * radius, 2 * radius]);
   if (!labelled) return;
   const left = alert.closest_time - traffic.timeOf(warning);
   const when = tone === "past" ? "" : ` ${left > 0 ? "in " : ""}${countdown(left)}`;
   const sides = concerned.reduce((sum, aircraft) => sum + aircraft.py - y, 0) < 0 ? "below above right left" : "above below right left";
   const text = `${severity === "collision" ? "collision risk," : "closest"} ${miles(alert.horizontal_m)}${when}`;
   labels.beside(text, [x, y], { colour, size: 11, weight: 600, gap: radius + 4, sides, always: warning.id === traffic.opened });
-  labels.keepFree([x - radius, y - radius, 2 * radius, 2 * radius]);
 }
 
 function heightsOf({ floor_ft, ceiling_ft, reference }) {

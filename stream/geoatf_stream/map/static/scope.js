@@ -9,6 +9,7 @@ import { DART, fillShape, shapeOf } from "./shapes.js";
 const MOST_WITH_SHAPES = 2500;
 const MOST_WITH_PATHS = 1200;
 const MOST_WITH_LABELS = 150;
+const MOST_MARKED_WITH_TEXT = 12;
 const FADES = 4;
 const STALE_STRENGTH = 0.35;
 
@@ -90,7 +91,8 @@ export class Scope {
       this.#drawPaths(pen, others.filter(({ stale }) => stale), strength * STALE_STRENGTH, false);
     }
     for (const aircraft of this.onScreen.filter(isMarked)) labels.aircraft(aircraft, this.clock, marked.get(aircraft.id), 1);
-    for (const warning of warnings) drawWarning(pen, camera, labels, traffic, warning, opened || (zoom > 6.5 && warnings.length < 6));
+    const labelWarnings = opened || (zoom > 6.5 && this.onScreen.filter(isMarked).length <= MOST_MARKED_WITH_TEXT);
+    for (const warning of warnings) drawWarning(pen, camera, labels, traffic, warning, labelWarnings);
     if (selection) drawSelection(pen, camera, labels, selection);
     for (const aircraft of emergencies) drawEmergency(pen, aircraft);
     this.#drawAircraft(pen, clamp(0.13 * zoom - 0.1, 0.3, 1.05), marked, strength);
