@@ -8,10 +8,15 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from geoatf.errors import GeoATFError
 from geoatf.ingest.options import Options
-from geoatf.ingest.order import join
+from geoatf.ingest.order import MOST_STALE_MS, join
 from geoatf.reports import Reports
-from geoatf.units import Ints, Mask
+from geoatf.units import Floats, Ints, Mask
+
+
+class OptionNeededError(GeoATFError):
+    """The input is ambiguous, and an option would settle it."""
 
 
 @dataclass
@@ -22,6 +27,12 @@ class Reading:
     dropped: Counter[str] = field(default_factory=Counter)
     found: dict[str, str] = field(default_factory=dict)  # what the reader worked out, for people to read
     live: bool = False  # a socket or a topic, which must go on after what it cannot read
+    skipped_for: GeoATFError | None = None  # why a live input's lines were last skipped
+
+    def refuse(self, error: GeoATFError) -> None:
+        if not self.live:
+            raise error
+        self.skipped_for = error
 
 
 class Clock(IntEnum):
@@ -43,10 +54,15 @@ class Parsed:
     rows: Ints  # which line, frame or row of its piece of the input it came from
 
     @classmethod
-    def of(cls, kept: tuple[Reports, Ints], stamps: ArrayLike, clock: Clock) -> "Parsed":
-        """`stamps` has one for each row, kept or not."""
+    def of(
+        cls, kept: tuple[Reports, Ints], stamps: ArrayLike, clock: Clock, written_s: Floats | None = None
+    ) -> "Parsed":
+        """`stamps` has one for each row, kept or not. So has `written_s`, for rows that may repeat an older fix."""
         reports, rows = kept
-        return cls(reports, np.asarray(stamps, np.float64)[rows], np.full(len(rows), clock, np.uint8), rows)
+        own = np.asarray(stamps, np.float64)[rows]
+        if written_s is not None:
+            reports["stale_ms"] = np.nan_to_num(written_s[rows] - own).clip(0, MOST_STALE_MS / 1000) * 1000
+        return cls(reports, own, np.full(len(rows), clock, np.uint8), rows)
 
     @classmethod
     def joined(cls, parts: Sequence["Parsed"]) -> "Parsed":

@@ -21,7 +21,11 @@ MAX_RECORD_BYTES = 4 * 1024 * 1024
 
 _TELLING_BYTES = 64  # more than the longest Beast frame
 _JSON_NAMES = re.compile(
-    rb'(?i)"(states|trace|aircraft|ac|icao24|rawmsg|frame|hex|baroaltitude|latitude)" ?[:,\]]|\{\s*"\d+":'
+    rb'(?i)"(states|trace|aircraft|ac|icao24|rawmsg|frame|hex|baroaltitude|latitude|lat)" ?[:,\]]|\{\s*"\d+":'
+)
+# An object with a list of aircraft or points, after any plain fields.
+_REPLY = re.compile(
+    rb'\s*\{[^{}\[]*"(?:(?:aircraft|ac)"\s*:\s*\[\s*[{\]]|(?:states|trace|path)"\s*:\s*\[\s*[\[\]]|states"\s*:\s*null\s*\})'
 )
 
 
@@ -38,7 +42,7 @@ class Parser:
     """Reads Beast, or lines in any mix of formats. With `plain`, only the lines that `adsb.raw` may hold."""
 
     def __init__(self, reading: Reading, *, plain: bool = False) -> None:
-        self._dropped, self._parse = reading.dropped, text.TextParser(reading, plain).parse
+        self._reading, self._parse = reading, text.TextParser(reading, plain).parse
         self._binary: bool | None = None
         self._first = b""
         self._beast, self._joiner = beast.BeastParser(reading.dropped), LineJoiner(reading.dropped)
@@ -58,6 +62,16 @@ class Parser:
             return self._beast.push(self._first)
         return self._parse(scan(self._joiner.push(self._first + b"\n")))
 
+    def push_reply(self, body: bytes) -> Parsed:
+        """Takes the whole body of an HTTP reply."""
+        if not is_reply(body) and not is_json(body):
+            raise GeoATFError(f"its reply begins {body[:40]!r}, which is not aircraft.json")
+        self._reading.skipped_for, read = None, _reader("replies" if is_reply(body) else "json")
+        parsed = Parsed.joined(list(read(Content([body]), self._reading)))
+        if self._reading.skipped_for and not len(parsed.rows):
+            raise self._reading.skipped_for
+        return parsed
+
     def push_records(self, records: Sequence[bytes | None]) -> Records:
         """Takes Kafka records, each of whole lines."""
         values = [record or b"" for record in records]
@@ -65,7 +79,7 @@ class Parser:
         rejected = {}
         for index in np.flatnonzero(sizes > MAX_RECORD_BYTES).tolist():
             values[index], sizes[index], rejected[index] = b"", 0, "record_too_large"
-            self._dropped["record_too_large"] += 1
+            self._reading.dropped["record_too_large"] += 1
         lines = scan(b"\n".join([*values, b""]))
         lines_each = np.diff(np.searchsorted(lines.offsets, np.cumsum(sizes + 1)), prepend=0)
         record: Ints = np.repeat(np.arange(len(values)), lines_each)
@@ -95,6 +109,10 @@ def _many_lines(pattern: str) -> Callable[[bytes], bool]:
     return recognises
 
 
+def is_reply(head: bytes) -> bool:
+    return _REPLY.match(head[:4096]) is not None
+
+
 def is_json(head: bytes) -> bool:
     # The first column of a table can be longer than the head, and hide the others' names.
     return head.lstrip()[:1] in (b"{", b"[") and (_JSON_NAMES.search(head) is not None or len(head) > BLOCK_BYTES // 2)
@@ -122,9 +140,11 @@ class Format(NamedTuple):
 
 FORMATS = (
     Format("Parquet", lambda head: head.startswith(b"PAR1"), read=_reader("parquet")),
+    Format("readsb dump", beast.is_dated),
     Format("Beast binary", beast.recognises, Clock.TICKS),
     Format("AVR", _many_lines(r"^\s*[*@%<][0-9A-Fa-f]{4,};?\s*$"), Clock.TICKS),
     Format("jet1090 JSON lines", _many_lines(r'^\s*\{.*"frame": ?"')),
+    Format("JSON replies", is_reply, read=_reader("replies")),
     Format("JSON lines", _is_json_lines, read=_reader("json", "read_lines")),
     Format("JSON", is_json, read=_reader("json")),
     Format("SBS (BaseStation)", _many_lines(r'(?i)^"?(MSG|MLAT)"?[,;\t|]'), Clock.LOCAL),

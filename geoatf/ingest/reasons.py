@@ -10,7 +10,7 @@ REASONS = {
     "truncated_frame": "frames that are cut short",
     "stray_byte": "bytes between Beast frames",
     "bad_line": "lines that cannot be read",
-    "bad_reply": "JSON replies whose time or aircraft are missing or of the wrong type",
+    "bad_reply": "JSON replies, or aircraft in them, that are cut short or of the wrong type",
     "line_too_long": "lines over the length limit",
     "record_too_large": "Kafka records over the size limit",
     "no_time": "frames with no timestamp; record Beast (port 30005) or AVR with its @ clock, or use `geoatf feed`",

@@ -1,17 +1,19 @@
 """Any number of inputs as one stream of reports in time order."""
 
 import os
+import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest import order
-from geoatf.ingest.clock import EPOCH_MS, ReceiverClock, timed
+from geoatf.ingest import captures, order
+from geoatf.ingest.clock import ReceiverClock, timed
 from geoatf.ingest.content import Content
 from geoatf.ingest.duplicates import Deduplicator
 from geoatf.ingest.files import Finder, Source, blaming
@@ -19,6 +21,7 @@ from geoatf.ingest.options import Options
 from geoatf.ingest.parsed import Clock, Parsed, Reading
 from geoatf.ingest.reasons import REASONS, why_nothing
 from geoatf.ingest.times import parse_time
+from geoatf.output import temporary
 from geoatf.reports import Reports, screen
 
 _SMALL_BYTES = 1 << 20  # files this small come by the thousand, and are sorted together
@@ -37,7 +40,7 @@ class Recording:
 
     def __init__(self, sources: Any, dropped: Counter[str], options: Options | None = None) -> None:
         self._dropped, self._options = dropped, options or Options()
-        finder = Finder(lambda: Path(self._scratch.name))
+        finder = Finder(lambda: self._scratch)
         for source in sources if isinstance(sources, list | tuple | set | Iterator) else [sources]:
             if isinstance(source, str | os.PathLike):
                 finder.add(Path(source))
@@ -46,12 +49,18 @@ class Recording:
         if not finder.sources:
             raise GeoATFError("no recording was named")
         self.sources, self.skipped = finder.sources, finder.skipped
-        self._epoch_ms, self._count = EPOCH_MS, 0
+        self._count = 0
+        # By the `id` of each source with only a receiver's clock: what to add to that, and where it then begins.
+        self._shifts_ms: dict[int, int] = {}
+        self._starts_ms: dict[int, int] = {}
         self._pipes: dict[int, Iterator[Reports]] = {}
 
     @cached_property
-    def _scratch(self) -> TemporaryDirectory[str]:
-        return TemporaryDirectory(prefix="geoatf-")
+    def _scratch(self) -> Path:
+        """A folder that lasts as long as this object."""
+        stack = ExitStack()
+        weakref.finalize(self, stack.close)
+        return stack.enter_context(temporary(Path(mkdtemp(prefix="geoatf-"))))
 
     @property
     def inputs(self) -> set[Path]:
@@ -67,7 +76,7 @@ class Recording:
         return self._count * sum(source.size for source in self.sources) / done
 
     def __iter__(self) -> Iterator[Reports]:
-        self._set_epoch()
+        self._line_up()
         few = sum(source.size for source in self.sources) < _TOGETHER_BYTES
         together, groups = [], []
         for source in self.sources:
@@ -115,8 +124,8 @@ class Recording:
 
     def _shifted(self, source: Source) -> Iterator[Reports]:
         for batch in self._pipes.pop(id(source), None) or self._read(source, self._dropped):
-            if source.format.clock == Clock.TICKS:
-                batch["time_ms"] += self._epoch_ms - EPOCH_MS
+            if shift_ms := self._shifts_ms.get(id(source)):
+                batch["time_ms"] += shift_ms
             yield batch
 
     def _ordered(self, group: Sequence[Source]) -> Iterator[Reports]:
@@ -131,16 +140,27 @@ class Recording:
             return order.sort_nearby(order.drop_wild(self._shifted(first), self._dropped))
         return order.sort_all(chain.from_iterable(map(self._shifted, group)), progress)
 
-    def _set_epoch(self) -> None:
+    def _line_up(self) -> None:
+        """Puts the sources that have only a receiver's clock on one time, which begins at `clock_start` if given."""
         clocked = [source for source in self.sources if source.format.clock == Clock.TICKS]
-        if self._options.clock_start is None:
-            return
-        if not clocked:
+        start, stored = self._options.clock_start, [source for source in clocked if source.size]
+        if start is not None and not clocked:
             raise GeoATFError(
                 "--clock-start is for Beast and AVR files, which have no date. This input has its own times"
             )
-        starts = [order.first_ms(batch["time_ms"]) for batch in map(self._peek, clocked) if len(batch)]
-        self._epoch_ms = EPOCH_MS + round(parse_time(self._options.clock_start) * 1000) - min(starts, default=EPOCH_MS)
+        self._shifts_ms, self._starts_ms = dict.fromkeys(map(id, clocked), 0), {}
+        if len(stored) > 1:
+            surveys = {id(source): captures.survey(self._read(source, Counter())) for source in stored}
+            found = {key: capture for key, capture in surveys.items() if capture}
+            self._shifts_ms.update(zip(found, captures.shifts_ms(list(found.values())), strict=True))
+            self._starts_ms = {key: capture.first_ms + self._shifts_ms[key] for key, capture in found.items()}
+        if start is not None:
+            for source in clocked:
+                if id(source) not in self._starts_ms and len(batch := self._peek(source)):
+                    self._starts_ms[id(source)] = order.first_ms(batch["time_ms"])
+            by_ms = round(parse_time(start) * 1000) - min(self._starts_ms.values(), default=0)
+            self._shifts_ms = {key: shift_ms + by_ms for key, shift_ms in self._shifts_ms.items()}
+            self._starts_ms = {key: start_ms + by_ms for key, start_ms in self._starts_ms.items()}
 
     def _peek(self, source: Source) -> Reports:
         """A source's first batch. A pipe cannot be opened again, so it is kept open."""
@@ -155,7 +175,7 @@ class Recording:
         if not source.size:
             return 0
         if source.format.clock == Clock.TICKS:
-            return int(self._peek(source)["time_ms"].min(initial=2**60)) + self._epoch_ms - EPOCH_MS - order.JUMP_MS
+            return self._starts_ms.get(id(source), 0) - order.JUMP_MS
         return min((int(batch["time_ms"].min(initial=2**60)) for batch in self._read(source, Counter())), default=0)
 
 

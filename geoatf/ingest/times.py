@@ -20,10 +20,14 @@ class NumberedTimes:
     """Reads one column, batch after batch. The unit is settled once, so one odd value cannot change it."""
 
     def __init__(self, reading: Reading) -> None:
-        self._found = reading.found
+        self._found, self._live = reading.found, reading.live
         self._unit: tuple[float, float] | None = None  # the value at 1970, and microseconds in a unit
 
     def read(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        if self._live:  # each producer has its own unit
+            bounds, _, sizes = zip(*_UNITS, strict=True)
+            with np.errstate(over="ignore"):
+                return np.asarray(np.rint(values * np.take(sizes, np.searchsorted(bounds[:-1], values))) / 1e6)
         unit = self._unit
         if unit is None:
             given = values[np.isfinite(values) & (values != 0)]

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest.formats.layouts import FACTORS, SYSTEMS, Layout
+from geoatf.ingest.formats.layouts import FACTORS, HEIGHT_ROLES, SYSTEMS, Layout
 from geoatf.ingest.options import Units
+from geoatf.ingest.parsed import OptionNeededError
 from geoatf.units import FOOT_M, KNOT_MPS, Ints
 
 Values = Mapping[str, NDArray[np.float64]]
@@ -17,15 +18,20 @@ _APART_S = 30  # long enough to outweigh whole-second times, too short for much 
 _TOLERANCE = 1.3  # the candidates are at least 1.85 times apart
 _CEILING_M = 20_000  # nothing but balloons cruises higher
 _ALTITUDE_STEP_FT = 25  # transponders report in these steps
+_FASTEST_MPS = 1000
 _MOST_ROWS = 100_000
 
 
 def settle_units(layout: Layout, values: Values, address: Ints, chosen: Units | None) -> tuple[dict[str, str], str]:
     """The unit of each quantity in `values`, and on what grounds."""
     open_roles = [role for role in FACTORS if role in values and role not in layout.stated]
-    if "alt" in layout.stated and "selected_alt" in open_roles:
-        open_roles.remove("selected_alt")
-    stated = {"selected_alt": layout.stated.get("alt", "m"), **layout.stated}
+    stated = dict(layout.stated)
+    if height := next((stated[role] for role in HEIGHT_ROLES[:2] if role in stated), None):
+        # A column of heights that names no unit has that of the others.
+        stated |= {
+            role: height for role in HEIGHT_ROLES if role in open_roles and (role != "alt" or layout.usual is None)
+        }
+        open_roles = [role for role in open_roles if role not in stated]
     if not open_roles:
         return stated, "from the column names"
     system, grounds = (chosen, "from --units") if chosen else _weigh(layout, values, address)
@@ -34,7 +40,8 @@ def settle_units(layout: Layout, values: Values, address: Ints, chosen: Units | 
 
 def _weigh(layout: Layout, values: Values, address: Ints) -> tuple[Units, str]:
     early, late = _pairs(values, address)
-    signs = {"speed": _by_speed(layout, values, early, late), "alt": _by_altitude(values, early, late)}
+    height = "alt" if "alt" in values and np.isfinite(values["alt"]).any() else "gnss_alt"
+    signs = {"speed": _by_speed(layout, values, early, late), height: _by_altitude(values[height], values, early, late)}
     signs = {role: system for role, system in signs.items() if system and role not in layout.stated}
     systems = set(signs.values())
     if len(signs) < 2 and layout.usual:
@@ -46,7 +53,7 @@ def _weigh(layout: Layout, values: Values, address: Ints) -> tuple[Units, str]:
     )
     if layout.usual and len(signs) < 2:
         seen += f", but {layout.name} are {layout.usual}"
-    raise GeoATFError(
+    raise OptionNeededError(
         f"its units are unclear: {seen or 'nothing in it tells feet from metres'}. Pass --units aviation (ft, kt, "
         "ft/min) or --units metric (m, m/s), or put each unit in its column's name, as in altitude_ft"
     )
@@ -65,6 +72,20 @@ def _pairs(values: Values, address: Ints) -> tuple[Ints, Ints]:
     return early[usable], late[usable]
 
 
+def _flown_mps(values: Values, early: Ints, late: Ints) -> NDArray[np.float64]:
+    lat, lon, time_s = values["lat"], values["lon"], values["time"]
+    east = ((lon[late] - lon[early] + 180) % 360 - 180) * np.cos(np.radians(lat[early]))
+    return np.asarray(np.hypot(east, lat[late] - lat[early]) * _METRES_A_DEGREE / (time_s[late] - time_s[early]))
+
+
+def is_one_flight(values: Values) -> bool:
+    """Whether one aircraft could have been at each position in turn, but for a few wild ones."""
+    rows = np.flatnonzero(np.isfinite(values["time"] + values["lat"] + values["lon"]))
+    rows = rows[np.argsort(values["time"][rows], kind="stable")]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return bool(np.count_nonzero(_flown_mps(values, rows[:-1], rows[1:]) > _FASTEST_MPS) <= len(rows) / 10)
+
+
 def _ratio(seen: NDArray[np.float64], reported: NDArray[np.float64], usable: NDArray[np.bool_]) -> float:
     usable = usable & np.isfinite(seen) & (np.abs(reported) > 0)
     return float(np.median(seen[usable] / reported[usable])) if np.count_nonzero(usable) >= 3 else np.nan
@@ -77,17 +98,15 @@ def _near(ratio: float, expected: float) -> bool:
 def _by_speed(layout: Layout, values: Values, early: Ints, late: Ints) -> Units | None:
     if "speed" not in values or "speed" in layout.stated:
         return None
-    lat, lon, time_s = values["lat"], values["lon"], values["time"]
-    east = ((lon[late] - lon[early] + 180) % 360 - 180) * np.cos(np.radians(lat[early]))
-    flown_mps = np.hypot(east, lat[late] - lat[early]) * _METRES_A_DEGREE / (time_s[late] - time_s[early])
-    ratio = _ratio(flown_mps, values["speed"][early], flown_mps > 10)
+    flown_mps = _flown_mps(values, early, late)
+    # The mean of both ends, or a take-off roll in knots would pass for one in m/s.
+    ratio = _ratio(flown_mps, (values["speed"][early] + values["speed"][late]) / 2, flown_mps > 10)
     if _near(ratio, 1 / 3.6):
         raise GeoATFError(f"{layout.titles['speed']!r} looks like km/h. Put the unit in its name, as in speed_kmh")
     return "metric" if _near(ratio, 1) else "aviation" if _near(ratio, KNOT_MPS) else None
 
 
-def _by_altitude(values: Values, early: Ints, late: Ints) -> Units | None:
-    alt = values["alt"]
+def _by_altitude(alt: NDArray[np.float64], values: Values, early: Ints, late: Ints) -> Units | None:
     known = alt[np.isfinite(alt)]
     if not known.size:
         return None

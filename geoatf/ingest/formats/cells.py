@@ -16,7 +16,7 @@ Column = Any  # an Arrow array
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _MISSING = r"(?i)^(|na|n/a|#n/a|nan|nat|<na>|null|none|-|\\n|ground)$"
-_YES = {"true", "t", "1", "1.0", "1,0", "-1", "yes", "y", "wahr", "vrai", "verdadero", "vero", "ground"}
+_YES = {"true", "t", "1", "1.0", "1,0", "-1", "yes", "y", "wahr", "vrai", "verdadero", "vero", "ground", "g"}
 _TYPESET = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
 _ENOUGH = 5  # cells by which to tell a column that is written another way from one with a few bad cells
 
@@ -41,8 +41,10 @@ def is_numeric(column: Column) -> bool:
     return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_null(column.type))
 
 
-def refuse_if_unreadable(texts: Column, values: NDArray[np.float64], name: str, expected: str) -> None:
+def refuse_if_unreadable(texts: Column, values: NDArray[np.float64], name: str | None, expected: str) -> None:
     """A few bad cells cost their rows. A column that is mostly bad is written in a way that the user must hear of."""
+    if name is None:  # live input, where one producer's bad cells must not cost the others theirs
+        return
     failed = texts.filter(np.isnan(values)).drop_null()
     failed = failed.filter(pc.invert(matches(failed, _MISSING)))
     if len(failed) >= max(_ENOUGH, np.count_nonzero(~np.isnan(values)) / 4):
@@ -50,7 +52,7 @@ def refuse_if_unreadable(texts: Column, values: NDArray[np.float64], name: str, 
         raise GeoATFError(f"column {name!r} holds {example!r}, which is not {expected}")
 
 
-def numbers_of(column: Column, name: str, decimal_comma: bool = False) -> NDArray[np.float64]:
+def numbers_of(column: Column, name: str | None, decimal_comma: bool = False) -> NDArray[np.float64]:
     if is_numeric(column) or not decimal_comma:
         try:
             return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
@@ -88,7 +90,7 @@ def addresses_of(column: Column) -> NDArray[np.int64]:
     """A numeric column holds addresses as numbers, unless it could be hex that happens to have no letters."""
     if is_numeric(column) and ((values := np.nan_to_num(numbers_of(column, ""), nan=-1)) > 999_999).any():
         return values.clip(-1, 2**32).astype(np.int64)
-    return each_distinct(column, address_of, np.int64)
+    return each_distinct(column, lambda text: address_of(text.lower().removeprefix("0x")), np.int64)
 
 
 def frames_of(column: Column) -> Lines:

@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from geoatf.errors import GeoATFError
 from geoatf.ingest.formats import cells
 from geoatf.ingest.formats.cells import Column
-from geoatf.ingest.parsed import Reading
+from geoatf.ingest.parsed import OptionNeededError, Reading
 from geoatf.ingest.times import NumberedTimes
 
 _PARTS = (
     r"(?i)^(?P<date>.*?[0-9])[T_ ,.]+(?P<h>[0-9]{1,2}):(?P<m>[0-9]{2}):(?P<s>[0-9]{2}(?:[.,][0-9]+)?)"
     r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|(?:utc|gmt)?[+-][0-9]{2}(?::?[0-9]{2})?)?$"
 )
+_DATED = r":|[0-9][-/][0-9A-Za-z]"
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
@@ -27,21 +27,30 @@ class TimeReader:
 
     def __init__(self, reading: Reading, decimal_comma: bool = False) -> None:
         self._found, self._order, self._decimal_comma = reading.found, reading.options.date_order, decimal_comma
-        self._numbers = NumberedTimes(reading)
+        self._reading, self._numbers = reading, NumberedTimes(reading)
 
     def read(self, column: Column, name: str) -> NDArray[np.float64]:
         if pa.types.is_timestamp(column.type):
             self._found.setdefault("time", "dates")
             micros = column.cast(pa.timestamp("us", column.type.tz), safe=False).cast(pa.int64())
             return cells.numbers_of(micros, name) / 1e6
+        if self._reading.live and not cells.is_numeric(column):  # each producer has its own spelling
+            texts = cells.texts_of(column)
+            dated = np.asarray(cells.matches(texts, _DATED))
+            time_s = self._numbers.read(cells.numbers_of(pc.if_else(dated, None, texts), None))
+            if dated.any():
+                time_s[dated] = self._from_texts(texts.filter(dated), name)
+            return time_s
         if not cells.is_numeric(column):
             sample = cells.texts_of(column.drop_null()[:100])
-            if 2 * cells.matches(sample, r":|[0-9][-/][0-9A-Za-z]").true_count > len(sample):
+            if 2 * cells.matches(sample, _DATED).true_count > len(sample):
                 return self._from_texts(cells.texts_of(column), name)
         return self._numbers.read(cells.numbers_of(column, name, self._decimal_comma))
 
     def _from_texts(self, texts: Column, name: str) -> NDArray[np.float64]:
         self._found.setdefault("time", "dates, in UTC unless they give an offset")
+        if cells.matches(texts[:100], r"Z\.").true_count:  # Flightradar24 writes 08:00:00Z.250
+            texts = pc.replace_substring_regex(texts, r"Z(\.[0-9]+)$", r"\1Z")
         if cells.matches(texts[:1], r":[0-9]{2}:[0-9]{2}|[0-9]{2}:[0-9]{2}\.").true_count:
             dashed = pc.replace_substring(texts, "/", "-")  # SBS writes 2024/01/16
             for zone in ("UTC", None):
@@ -64,7 +73,8 @@ class TimeReader:
         )
         micros = np.rint(cells.numbers_of(pc.replace_substring(cells.texts_of(second), ",", "."), name) * 1e6)
         time_s: NDArray[np.float64] = (seconds * 1e6 + micros) / 1e6
-        cells.refuse_if_unreadable(texts, time_s, name, "Unix time, or a date with a time of day to the second")
+        title = None if self._reading.live else name
+        cells.refuse_if_unreadable(texts, time_s, title, "Unix time, or a date with a time of day to the second")
         return time_s
 
     def _midnight_s(self, text: str) -> float:
@@ -79,20 +89,25 @@ class TimeReader:
             year, month, day = numbers
         else:
             day, month, year = numbers
-            if self._month_comes_first(text, day, month):
+            if (month_first := self._month_comes_first(text, day, month)) is None:
+                return np.nan
+            if month_first:
                 day, month = month, day
         try:
             return calendar.timegm(date(year + 2000 if year < 100 else year, month, day).timetuple())
         except ValueError:
             return np.nan
 
-    def _month_comes_first(self, text: str, first: int, second: int) -> bool:
+    def _month_comes_first(self, text: str, first: int, second: int) -> bool | None:
         if self._order is None and first != second:
             if first <= 12 and second <= 12 and "." not in text:
-                raise GeoATFError(
-                    f"the date {text!r} could have the day or the month first. "
-                    "Say which with --date-order day-first or --date-order month-first"
+                remedy = "Say which with --date-order day-first or --date-order month-first"
+                self._reading.refuse(
+                    OptionNeededError(f"the date {text!r} could have the day or the month first. {remedy}")
                 )
+                return None
+            if self._reading.live:  # the next line may be another producer's
+                return second > 12
             self._order = "month-first" if second > 12 else "day-first"
         return self._order == "month-first"
 

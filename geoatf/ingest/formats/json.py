@@ -1,30 +1,35 @@
-"""JSON and JSON lines: tables as pandas writes them, and the replies of receivers and of OpenSky."""
+"""JSON and JSON lines that hold tables, as pandas writes them. Replies among them go to `replies`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from geoatf.errors import GeoATFError
 from geoatf.ingest.content import BLOCK_BYTES, Content
+from geoatf.ingest.formats import replies
 from geoatf.ingest.formats.cells import Column
 from geoatf.ingest.formats.layouts import layout_of
-from geoatf.ingest.formats.replies import rows_of
+from geoatf.ingest.formats.replies import MAX_DOCUMENT_BYTES, MAX_REPLY_BYTES
 from geoatf.ingest.formats.table import Table
 from geoatf.ingest.parsed import Parsed, Reading
 
-MAX_DOCUMENT_BYTES = 512 << 20  # a document is parsed whole
-MAX_REPLY_BYTES = 16 << 20  # OpenSky's reply for the whole world is about 2 MiB
-
 _BATCH_ROWS = 65_536
+_MOST_TABLES = 1000
+_DECODER = msgspec.json.Decoder()
+
+Names = tuple[str, ...]
+Numbered = tuple[int, Any]  # a value, and the line that it stood on
 
 
-def load(data: bytes) -> Any:
-    """Python writes NaN into JSON, where it is not allowed."""
+def load(data: bytes) -> list[Any]:
+    """The values that stand one after another. Python writes NaN into JSON, where it is not allowed."""
     try:
-        return msgspec.json.decode(data.replace(b"NaN", b"null"))
+        return _DECODER.decode_lines(data.replace(b"NaN", b"null"))
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None
 
@@ -36,86 +41,111 @@ def _column(values: Sequence[Any]) -> Column:
     return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
+@lru_cache(maxsize=_MOST_TABLES)
+def _used(names: Names) -> Names:
+    return tuple(dict.fromkeys(names[place] for place in layout_of(names).columns.values()))
+
+
 class DocumentParser:
-    """Turns decoded JSON into reports."""
+    """Its `Parsed.rows` number the lines. `unreadable` has those of the last call that held nothing known."""
 
     def __init__(self, reading: Reading) -> None:
-        self.reading = reading
-        self._tables: dict[tuple[str, ...], Table] = {}
+        self._reading = reading
+        self._tables: dict[Names, Table] = {}
+        self.unreadable: list[int] = []
 
-    def parse(self, values: list[Any]) -> Iterator[Parsed]:
+    def parse_lines(self, lines: Sequence[bytes]) -> Parsed:
+        values, self.unreadable = [], []
+        for number, line in enumerate(lines):
+            try:
+                values += [(number, value) for value in load(line)]
+            except ValueError:
+                self.unreadable.append(number)
+        return Parsed.joined(list(self.parse(values)))
+
+    def parse(self, values: list[Numbered]) -> Iterator[Parsed]:
         """Each value is a reply, a whole table, or one row of a table."""
-        records = []
-        replies: dict[tuple[str, ...], list[Any]] = {}
-        for value in values:
+        records, found = [], []
+        for number, value in values:
             if isinstance(value, list) and value and isinstance(value[0], dict):
-                yield from self.parse(value)
+                yield from self.parse([(number, item) for item in value])
             elif not isinstance(value, dict):
-                self.reading.dropped["bad_line"] += 1
-            elif reply := self._reply(value):
-                replies.setdefault(reply[0], []).extend(reply[1])
+                self.unreadable.append(number)
+            elif replies.is_reply(value):
+                found.append((number, replies.leniently(value, self._reading)))
             elif isinstance(data := value.get("data"), list):  # pandas' "split" and "table"
-                names = value.get("columns")
-                yield from self.parse([dict(zip(names, row, strict=False)) for row in data] if names else data)
+                if isinstance(names := value.get("columns"), list):
+                    data = [dict(zip(map(str, names), row, strict=False)) for row in data if isinstance(row, list)]
+                yield from self.parse([(number, row) for row in data])
             elif value and all(isinstance(cells, dict | list) for cells in value.values()):
-                yield from self._columns(value)
+                yield from self._columns(number, value)
             else:
-                records.append(value)
-        for names, rows in replies.items():
-            if rows:
-                yield self._reports(names, list(zip(*rows, strict=True)))
+                records.append((number, value))
+        if found:
+            numbers, each = zip(*found, strict=True)
+            yield replies.parse(each, self._reading).renumbered(np.array(numbers))
         for start in range(0, len(records), _BATCH_ROWS):
             yield from self._records(records[start : start + _BATCH_ROWS])
 
-    def _reply(self, value: dict[str, Any]) -> tuple[tuple[str, ...], list[Any]] | None:
-        try:
-            if not (reply := rows_of(value)):
-                return None
-        except (TypeError, ValueError, KeyError, AttributeError, OverflowError):
-            self.reading.dropped["bad_reply"] += 1
-            return (), []
-        self.reading.found.update(layout=reply[0], columns="", units="")
-        return reply[1:]
-
-    def _columns(self, table: dict[str, Any]) -> Iterator[Parsed]:
+    def _columns(self, number: int, table: dict[str, Any]) -> Iterator[Parsed]:
         if all(name.isdigit() for name in table):  # pandas' "index": the keys number the rows
-            yield from self.parse(list(table.values()))
+            yield from self.parse([(number, row) for row in table.values()])
             return
         columns = [cells if isinstance(cells, dict) else dict(enumerate(cells)) for cells in table.values()]
         index = list(dict.fromkeys(key for cells in columns for key in cells))
-        yield self._reports(tuple(table), [list(map(cells.get, index)) for cells in columns])
+        yield from self._table(tuple(table), [list(map(cells.get, index)) for cells in columns], [number] * len(index))
 
-    def _records(self, records: list[dict[str, Any]]) -> Iterator[Parsed]:
-        names = sorted(set().union(*records))
+    def _records(self, records: list[Numbered]) -> Iterator[Parsed]:
+        """A file's rows make one table. On a topic, each producer has its own names and units."""
+        groups: dict[Names, list[Numbered]] = {}
+        if self._reading.live:
+            for record in records:
+                groups.setdefault(_used(tuple(record[1])), []).append(record)
+        else:
+            groups[_used(tuple(sorted(set().union(*(row for _, row in records)))))] = records
+        for names, group in groups.items():
+            numbers, rows = zip(*group, strict=True)
+            yield from self._table(names, [[row.get(name) for row in rows] for name in names], numbers)
+
+    def _table(self, names: Names, columns: Sequence[Sequence[Any]], numbers: Sequence[int]) -> Iterator[Parsed]:
         layout = layout_of(names)
-        if layout.missing and self._tables:
-            self.reading.dropped["bad_line"] += len(records)
-            return
-        used = tuple(dict.fromkeys(names[place] for place in layout.columns.values()))
-        yield self._reports(used, [[record.get(name) for record in records] for name in used])
+        try:
+            if layout.missing and self._tables:
+                self.unreadable += numbers
+                return
+            if len(self._tables) > _MOST_TABLES:
+                self._tables.clear()
+            if names not in self._tables:
+                self._tables[names] = Table(layout, self._reading)
+            parsed = self._tables[names].parse({role: _column(columns[at]) for role, at in layout.columns.items()})
+        except GeoATFError as error:
+            self._reading.refuse(error)
+            self.unreadable += numbers
+        else:
+            yield parsed.renumbered(np.array(numbers, np.int64))
 
-    def _reports(self, names: tuple[str, ...], columns: Sequence[Sequence[Any]]) -> Parsed:
-        layout = layout_of(names)
-        if names not in self._tables:
-            self._tables[names] = Table(layout, self.reading)
-        return self._tables[names].parse({role: _column(columns[place]) for role, place in layout.columns.items()})
-
-    def parse_lines(self, lines: list[bytes]) -> Parsed:
-        values = []
-        for line in lines:
-            try:
-                values += [load(line)] if line.strip() else []
-            except ValueError:
-                self.reading.dropped["bad_line"] += 1
-        parsed = Parsed.joined(list(self.parse(values)))
-        parsed.rows[:] = 0  # JSON has its own times, so its lines need not be told apart
-        return parsed
+    def count_unreadable(self) -> None:
+        if self.unreadable:
+            self._reading.dropped["bad_line"] += len(self.unreadable)
 
 
 def read_lines(content: Content, reading: Reading) -> Iterator[Parsed]:
     parser = DocumentParser(reading)
     for run in content.lines(reading.dropped, 4 * BLOCK_BYTES, MAX_REPLY_BYTES):
         yield parser.parse_lines(run.splitlines())
+        parser.count_unreadable()
+
+
+def _document(data: bytes, parser: DocumentParser) -> Iterator[Parsed]:
+    try:
+        values = load(data)
+    except ValueError as error:
+        if not data[: data.find(b"\n")].rstrip().endswith(b"}"):
+            raise GeoATFError(f"it is not valid JSON: {error}") from None
+        yield parser.parse_lines(data.splitlines())  # lines too long to be told by the first bytes
+    else:
+        yield from parser.parse([(0, value) for value in values])
+    parser.count_unreadable()
 
 
 def read(content: Content, reading: Reading) -> Iterator[Parsed]:
@@ -124,11 +154,4 @@ def read(content: Content, reading: Reading) -> Iterator[Parsed]:
         data += block
         if len(data) > MAX_DOCUMENT_BYTES:
             raise GeoATFError(f"a JSON document may be at most {MAX_DOCUMENT_BYTES >> 20} MiB. Save it as Parquet")
-    parser = DocumentParser(reading)
-    try:
-        document = load(bytes(data))
-    except ValueError as error:
-        if "trailing characters" in str(error) and data[: data.find(b"\n")].rstrip().endswith(b"}"):
-            return iter([parser.parse_lines(bytes(data).splitlines())])  # lines too long to be told by the first bytes
-        raise GeoATFError(f"it is not valid JSON: {error}") from None
-    return parser.parse([document])
+    return _document(bytes(data), DocumentParser(reading))

@@ -13,44 +13,61 @@ from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS
 
 # Names are compared in lower case and without punctuation. The first that a table has is taken.
 NAMES = {
-    "time": "mintime timestamp time ts unixtime epoch datetime utc date now lastcontact",
-    "fix_time": "lastposupdate lastposition timeposition",
+    "time": "mintime timestamp time ts unixtime epoch datetime utc date now networktime lastcontact",
+    "date": "date day",  # beside a time of day
+    "fix_time": "lastposupdate lastposition timeposition receivertime",
+    "fix_age": "seenpos",
     "frame": "rawmsg frame rawmessage message msg raw hex",
-    "address": "icao24 hex icao hexident address modes",
+    "address": "icao24 hex icao hexident address modes icaoaddress",
     "callsign": "callsign flight",
     "lat": "lat latitude",
     "lon": "lon longitude lng long",
-    "alt": "baroaltitude altbaro altitude alt",
-    "speed": "velocity groundspeed gs speed",
-    "track": "track truetrack heading course",
-    "rate": "vertrate verticalrate barorate verticalspeed",
+    "position": "position latlon",  # both in one cell
+    "alt": "baroaltitude altbaro altitude alt pressurealtitude",
+    "gnss_alt": "geoaltitude altgeom geometricaltitude gnssaltitude gpsaltitude gnssheight",
+    "speed": "velocity groundspeed gs speed gspeed",
+    "track": "track truetrack heading course direction",
+    "rate": "vertrate verticalrate barorate verticalspeed vspeed geomrate",
     "selected_alt": "selectedaltitude selectedmcp navaltitudemcp",
+    "qnh": "navqnh qnh barometricsetting baropressuresetting",
     "on_ground": "onground ground",
+    "nic": "nic",
+    "squawk": "squawk",
+    "category": "category emittercategory",
+    "source": "positionsource type source",
 }
-STATE_ROLES = {"time": "time", "address": "address", "lat": "latitude", "lon": "longitude", "alt": "pressure altitude"}
+_NEEDED = {"time": "time", "lat": "latitude", "lon": "longitude", "alt": "altitude"}
+_STAND_INS = {"lat": "position", "lon": "position", "alt": "gnss_alt"}
+HEIGHT_ROLES = ("alt", "gnss_alt", "selected_alt")
+OPENSKY = "OpenSky state vectors"
 
 # A table's source is told by what it calls the altitude. pyopensky and traffic share names, but not units.
 SOURCES: dict[str, tuple[str, Units | None]] = {
-    "baroaltitude": ("OpenSky state vectors", "metric"),
+    "baroaltitude": (OPENSKY, "metric"),
     "altbaro": ("readsb", "aviation"),
     "altitude": ("traffic or pyopensky", None),
-    "alt": ("positions", None),
+    "altgeom": ("readsb", "aviation"),
 }
 
-_HEIGHTS = {"m": 1.0, "meters": 1.0, "metres": 1.0, "ft": FOOT_M, "feet": FOOT_M}
-_METRES_A_SECOND = {"m/s": 1.0, "mps": 1.0, "ms": 1.0}
+
+def _units(factors: dict[str, float]) -> dict[str, float]:
+    return {unit: factor for spellings, factor in factors.items() for unit in spellings.split()}
+
+
+_HEIGHTS = _units({"m meter meters metre metres": 1, "ft feet foot": FOOT_M, "km": 1000})
+_SPEEDS = {"m/s mps ms meterps": 1.0, "ft/min fpm ftpm": FOOT_PER_MINUTE_MPS}
+_SPEEDS |= {
+    "kt kts kn knot knots nauticalmileph": KNOT_MPS,
+    "km/h kph kmph kilometerph": 1 / 3.6,
+    "mph mileph": 0.44704,
+}
 # For each quantity: what one of each unit is in metres or metres a second.
-FACTORS = {
-    "alt": _HEIGHTS,
-    "selected_alt": _HEIGHTS,
-    "speed": {**_METRES_A_SECOND, **dict.fromkeys(["kt", "kts", "kn", "knots"], KNOT_MPS), "km/h": 1 / 3.6},
-    "rate": {**_METRES_A_SECOND, **dict.fromkeys(["ft/min", "fpm"], FOOT_PER_MINUTE_MPS)},
-}
+FACTORS = {**dict.fromkeys(HEIGHT_ROLES, _HEIGHTS), "speed": _units(_SPEEDS), "rate": _units(_SPEEDS)}
 SYSTEMS = {
-    "metric": {"alt": "m", "selected_alt": "m", "speed": "m/s", "rate": "m/s"},
-    "aviation": {"alt": "ft", "selected_alt": "ft", "speed": "kt", "rate": "ft/min"},
+    "metric": {**dict.fromkeys(HEIGHT_ROLES, "m"), "speed": "m/s", "rate": "m/s"},
+    "aviation": {**dict.fromkeys(HEIGHT_ROLES, "ft"), "speed": "kt", "rate": "ft/min"},
 }
-_OTHER_UNITS = ("deg", "degrees", "utc", "s", "ms", "us", "ns")
+_OTHER_UNITS = ("deg", "degrees", "utc", "s", "ms", "us", "ns", "hpa")
 
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 50  # how far down the header may be
@@ -62,6 +79,7 @@ class Layout:
     name: str
     columns: dict[str, int]  # role: position in the table
     titles: dict[str, str]  # role: the column's name as written
+    names: dict[str, str]  # role: the name in `NAMES` that the column has
     stated: dict[str, str]  # role: the unit in the column's name, as in "Altitude (ft)"
     usual: Units | None
 
@@ -71,10 +89,13 @@ class Layout:
 
     @property
     def missing(self) -> list[str]:
-        return [role for role in (["time"] if self.holds_frames else STATE_ROLES) if role not in self.columns]
+        needed = ["time"] if self.holds_frames else _NEEDED
+        return [role for role in needed if role not in self.columns and _STAND_INS.get(role) not in self.columns]
 
-    def complaint(self) -> str:
-        wanted = [f"{STATE_ROLES[role]} (one of {', '.join(NAMES[role].split())})" for role in self.missing]
+    def complaint(self, *roles: str) -> str:
+        wanted = [
+            f"{_NEEDED.get(role, role)} (one of {', '.join(NAMES[role].split())})" for role in roles or self.missing
+        ]
         return f"its table has no column for {' or for '.join(wanted)}"
 
 
@@ -90,6 +111,15 @@ _SPELLINGS = {
 }
 
 
+def _source(names: dict[str, str]) -> tuple[str, Units | None]:
+    altitude = names.get("alt") or names.get("gnss_alt", "")
+    if "position" in names and names.get("track") == "direction":
+        return "Flightradar24", "aviation"
+    if altitude == "geoaltitude" and names.get("lat") == "lat":
+        altitude = "baroaltitude"
+    return SOURCES.get(altitude, ("positions", None))
+
+
 def layout_of(titles: Sequence[str]) -> Layout:
     """The roles of the columns with these names. `missing` says whether they are enough."""
     places = {_plain(title): place for place, title in reversed(list(enumerate(titles)))}
@@ -101,16 +131,21 @@ def layout_of(titles: Sequence[str]) -> Layout:
                 break
     if "fix_time" in found:
         found.setdefault("time", found["fix_time"])
-    if "frame" in found and (found["frame"][1] == "rawmsg" or "lat" not in found):
-        found = {role: found[role] for role in ("time", "frame") if role in found}
+    if "date" in found and found["date"] == found["time" if "time" in found else "date"]:
+        del found["date"]
+    if "lat" in found:
+        found.pop("position", None)
+    if "frame" in found and (found["frame"][1] == "rawmsg" or not found.keys() & {"lat", "position"}):
+        found = {role: found[role] for role in ("time", "date", "frame") if role in found}
         name, usual = "raw messages", None
     else:
         found.pop("frame", None)
-        name, usual = SOURCES[found["alt"][1] if "alt" in found else "alt"]
+        name, usual = _source({role: name for role, (_, name, _) in found.items()})
     return Layout(
         name,
         {role: place for role, (place, _, _) in found.items()},
         {role: titles[place].strip() for role, (place, _, _) in found.items()},
+        {role: name for role, (_, name, _) in found.items()},
         {role: unit for role, (_, _, unit) in found.items() if unit and role in FACTORS},
         usual,
     )

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geoatf.errors import GeoATFError
 from geoatf.ingest.formats import cells, sbs
 from geoatf.ingest.formats.cells import Column
 from geoatf.ingest.formats.dates import TimeReader
@@ -37,20 +36,13 @@ class LooseParser:
         ]
 
     def parse_json(self, lines: Lines, rows: Ints) -> list[Parsed]:
-        return self._read(lambda texts: self._json.parse_lines(texts.to_pylist()), lines, rows)
+        parts = self._read(lambda texts: self._json.parse_lines(texts.to_pylist()), lines, rows)
+        lines.form[rows[self._json.unreadable]] = Form.OTHER
+        return parts
 
     def _read(self, parse: Callable[[Column], Parsed], lines: Lines, rows: Ints) -> list[Parsed]:
-        if not rows.size:
-            return []
-        try:
-            parsed = parse(_column(lines, rows)).renumbered(rows)
-        except GeoATFError as error:
-            if not self._reading.live:
-                raise
-            lines.form[rows], self._reading.found["unreadable"] = Form.OTHER, str(error)
-            return []
         lines.form[rows] = Form.TAKEN
-        return [parsed]
+        return [parse(_column(lines, rows)).renumbered(rows)] if rows.size else []
 
     def _frames(self, texts: Column) -> Parsed:
         """Finds a frame and a time wherever they stand."""

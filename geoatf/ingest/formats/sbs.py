@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from geoatf.ingest.formats import cells
 from geoatf.ingest.formats.cells import Column
 from geoatf.ingest.formats.dates import TimeReader
-from geoatf.ingest.formats.states import callsign_of
+from geoatf.ingest.formats.fields import callsign_of, squawk_of
+from geoatf.ingest.formats.latest import NAME_LASTS_S, VELOCITY_LASTS_S, Latest
 from geoatf.ingest.parsed import Clock, Parsed, Reading
-from geoatf.reports import sift_states
-from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS, Floats, Ints, Mask
+from geoatf.reports import Source, sift_states
+from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS, Ints, Mask
 
 _USED_TYPES, _OTHER_TYPES = ("MSG", "MLAT"), ("AIR", "ID", "STA", "SEL", "CLK")
 _OTHER_SEPARATORS = ";\t|"
@@ -22,30 +23,7 @@ START = rf'(?i)^\s*"?(?:{"|".join(_USED_TYPES + _OTHER_TYPES)})"?[,{_OTHER_SEPAR
 _QUOTED_COMMA = r'"(-?[0-9:]+),([0-9.]+)"'
 _INNER_COMMA = b"\x1f"  # stands for a comma inside a field, while lines are cut at the others
 _TYPE, _ADDRESS, _DATE, _TIME, _CALLSIGN, _ALTITUDE, _SPEED, _TRACK, _LAT, _LON, _RATE = 1, 4, 6, 7, *range(10, 17)
-_GROUND = 21
-_VELOCITY_LASTS_S = 10  # it is sent twice a second, so an older one means that the aircraft may have turned
-_CALLSIGN_LASTS_S = 1800
-
-
-class _Latest:
-    """Each aircraft's latest value of something that comes on lines of its own, from one batch to the next."""
-
-    def __init__(self, no_values: NDArray[Any]) -> None:
-        self._kept: list[NDArray[Any]] = [np.empty(0, np.int64), np.empty(0), no_values, np.empty(0, np.bool_)]
-
-    def at(self, address: Ints, time_s: Floats, values: NDArray[Any], given: Mask) -> tuple[NDArray[Any], Floats]:
-        """For each row, the last value given up to it, and its age, which is NaN where there is none."""
-        held, now_s = len(self._kept[0]), np.median(time_s[-9:])
-        columns = [np.concatenate(pair) for pair in zip(self._kept, (address, time_s, values, given), strict=True)]
-        address, time_s, values, given = columns
-        order = np.argsort(address, kind="stable")
-        source = np.empty_like(order)
-        source[order] = order[np.maximum.accumulate(np.arange(len(order)) * given[order])]
-        found = given[source] & (address[source] == address)
-        last = order[np.diff(address[order], append=address.max() + 1) != 0]
-        kept = source[last[found[last] & ~(time_s[source[last]] < now_s - _CALLSIGN_LASTS_S)]]
-        self._kept = [column[kept] for column in columns]
-        return values[source[held:]], np.where(found, time_s - time_s[source], np.nan)[held:]
+_SQUAWK, _GROUND = 17, 21
 
 
 class _Fields:
@@ -78,59 +56,59 @@ class _Fields:
         return given
 
 
-def _used_rows(fields: _Fields, dropped: Counter[str]) -> tuple[Ints, Mask, Mask]:
-    """The lines that hold a position, a velocity or a callsign, and which of them hold the first and the second."""
+def _used_rows(fields: _Fields, dropped: Counter[str]) -> Ints:
+    """The lines that hold a position, a velocity, a callsign or a squawk."""
     first = fields.texts(0)
     whole = cells.each_distinct(first, lambda text: text.upper() in _USED_TYPES, np.bool_) & (fields.widths > _RATE)
     other = cells.each_distinct(first, lambda text: text.upper() in _OTHER_TYPES, np.bool_)
-    has_fix, has_velocity = fields.given(_LAT), fields.given(_SPEED)
-    used = whole & (has_fix | has_velocity | fields.given(_CALLSIGN))
+    used = whole & np.any([fields.given(field) for field in (_LAT, _SPEED, _CALLSIGN, _SQUAWK)], axis=0)
     unused, bad = (whole | other) & ~used, ~(whole | other)
     dropped.update(+Counter(unused_type=int(unused.sum()), bad_line=int(bad.sum())))
-    return np.flatnonzero(used), has_fix[used], has_velocity[used]
+    return np.flatnonzero(used)
 
 
 class SbsParser:
-    """A position line has no velocity or callsign, so each takes its aircraft's latest."""
+    """A position line has no velocity, callsign or squawk, so each takes its aircraft's latest."""
 
     def __init__(self, reading: Reading) -> None:
-        self._dropped, self._found, self._times = reading.dropped, reading.found, TimeReader(reading)
-        self._velocities, self._callsigns = _Latest(np.empty((0, 3))), _Latest(np.empty(0, "S8"))
+        self._reading, self._times = reading, TimeReader(reading)
+        self._latest = {field: Latest(np.nan, VELOCITY_LASTS_S) for field in (_SPEED, _TRACK, _RATE)}
+        self._latest |= {field: Latest(b"", NAME_LASTS_S) for field in (_CALLSIGN, _SQUAWK)}
 
     def parse(self, lines: Column) -> Parsed:
-        self._found["units"] = "ft, kt, ft/min (fixed by the format)"
+        self._reading.found["units"] = "ft, kt, ft/min (fixed by the format)"
         fields = _Fields(lines)
-        rows, has_fix, has_velocity = _used_rows(fields, self._dropped)
-        if not len(rows):
+        if not len(rows := _used_rows(fields, self._reading.dropped)):
             return Parsed.joined([])
-        fixes = rows[has_fix]
-        lat, altitude = fields.texts(_LAT, fixes), fields.texts(_ALTITUDE, fixes)
-        decimal_comma = cells.has_decimal_comma(lat)
-
-        def numbers(texts: Column, name: str) -> NDArray[np.float64]:
-            return cells.numbers_of(texts, name, decimal_comma)
-
+        fixes = rows[has_fix := fields.given(_LAT, rows)]
+        decimal_comma = cells.has_decimal_comma(fields.texts(_LAT, fixes))
         when = pc.binary_join_element_wise(fields.texts(_DATE, rows), fields.texts(_TIME, rows), " ")
         time_s, address = self._times.read(when, "time"), cells.addresses_of(fields.texts(_ADDRESS, rows))
-        named = (_SPEED, "speed"), (_TRACK, "track"), (_RATE, "climb")
-        sent = np.stack([numbers(fields.texts(field, rows), name) for field, name in named], 1)
-        velocity, age_s = self._velocities.at(address, time_s, sent, has_velocity)
-        velocity[~((age_s >= 0) & (age_s <= _VELOCITY_LASTS_S))] = np.nan
-        speed_kt, track, rate_fpm = velocity[has_fix].T
-        sent_callsign = cells.each_distinct(fields.texts(_CALLSIGN, rows), callsign_of, "S8")
-        callsign, age_s = self._callsigns.at(address, time_s, sent_callsign, sent_callsign != b"")
-        gnss_height = pc.ends_with(altitude, "H")
+
+        def numbers(field: int, name: str, rows: Ints) -> NDArray[np.float64]:
+            texts = pc.ascii_rtrim(fields.texts(field, rows), "Hh")  # it marks a height or a climb measured by GNSS
+            return cells.numbers_of(texts, None if self._reading.live else name, decimal_comma)
+
+        def latest(field: int, values: NDArray[Any]) -> NDArray[Any]:
+            return self._latest[field].fill(address, time_s, values).compress(has_fix)
+
+        alt_m = numbers(_ALTITUDE, "altitude", fixes) * FOOT_M
+        by_gnss = np.asarray(cells.matches(fields.texts(_ALTITUDE, fixes), "[Hh]$"))
+        by_mlat = cells.each_distinct(fields.texts(0, fixes), lambda text: text.upper() == "MLAT", np.bool_)
         kept = sift_states(
-            self._dropped,
+            self._reading.dropped,
             time_s=np.zeros(len(fixes)),
             address=address[has_fix],
-            lat=numbers(lat, "latitude"),
-            lon=numbers(fields.texts(_LON, fixes), "longitude"),
-            alt_m=numbers(pc.if_else(gnss_height, pa.NULL, altitude), "altitude") * FOOT_M,
-            speed_mps=speed_kt * KNOT_MPS,
-            track_deg=track,
-            vertical_rate_mps=rate_fpm * FOOT_PER_MINUTE_MPS,
-            callsign=np.where(np.abs(age_s) <= _CALLSIGN_LASTS_S, callsign, b"")[has_fix],
+            lat=numbers(_LAT, "latitude", fixes),
+            lon=numbers(_LON, "longitude", fixes),
+            alt_m=np.where(by_gnss, np.nan, alt_m),
+            gnss_alt_m=np.where(by_gnss, alt_m, np.nan),
+            speed_mps=latest(_SPEED, numbers(_SPEED, "speed", rows)) * KNOT_MPS,
+            track_deg=latest(_TRACK, numbers(_TRACK, "track", rows)),
+            vertical_rate_mps=latest(_RATE, numbers(_RATE, "climb", rows)) * FOOT_PER_MINUTE_MPS,
+            callsign=latest(_CALLSIGN, cells.each_distinct(fields.texts(_CALLSIGN, rows), callsign_of, "S8")),
+            squawk=latest(_SQUAWK, cells.each_distinct(fields.texts(_SQUAWK, rows), squawk_of, "S4")),
+            source=np.where(by_mlat, Source.MLAT, Source.ADSB),
             on_ground=cells.each_distinct(fields.texts(_TYPE, fixes), "2".__eq__, np.bool_)
             | cells.flags_of(fields.texts(_GROUND, fixes)),
         )

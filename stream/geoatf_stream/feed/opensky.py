@@ -12,18 +12,18 @@ import msgspec
 import structlog
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest.formats.json import DocumentParser
+from geoatf.ingest.clock import timed
 from geoatf.ingest.parsed import Reading
+from geoatf.ingest.parser import Parser
 from geoatf.reports import Box
-from geoatf_stream.feed.piece import Piece
+from geoatf_stream.feed.piece import MistakeError, Piece
 from geoatf_stream.feed.settings import Live
-from geoatf_stream.feed.web import TIMEOUT, body_of, reports_of
+from geoatf_stream.feed.web import DAY_S, TIMEOUT, body_of, proxy_for, retry_after_s
 
 log = structlog.get_logger()
 
 TERMS = "for non-profit research and education only, and not to be passed on: opensky-network.org/about/terms-of-use"
 
-_DAY_S = 86_400
 _SHORTEST_S, _LONGEST_S = 10, 30  # it has nothing newer before the one; forecasts thin out beyond the other
 _AREAS_DEG2 = (25, 100, 400)  # a call costs a credit, and another for each of these that its box exceeds
 _RENEW_EARLY_S = 60
@@ -38,7 +38,7 @@ class OpenSky:
     """Outlives its connections, so that reconnecting spends no more credits than polling does."""
 
     def __init__(self, live: Live, box: Box | None, reading: Reading) -> None:
-        self._live, self._parser = live, DocumentParser(reading)
+        self._live, self._parser, self._dropped = live, Parser(reading), reading.dropped
         self._client = {
             name: os.environ.get(f"GEOATF_OPENSKY_{name.upper()}", "") for name in ("client_id", "client_secret")
         }
@@ -53,7 +53,7 @@ class OpenSky:
         if credits < cost:
             raise GeoATFError(f"a call for this area costs {cost} credits, which is more than --opensky-credits")
         self._calls_s: deque[float] = deque(maxlen=credits // cost)  # a day's allowance
-        self._interval_s = live.poll_interval or min(max(_DAY_S / (credits // cost), _SHORTEST_S), _LONGEST_S)
+        self._interval_s = live.poll_interval or min(max(DAY_S / (credits // cost), _SHORTEST_S), _LONGEST_S)
         self._next_s = self._token_until_s = 0.0
         self._headers: dict[str, str] = {}
         hours = min(24, round(credits // cost * self._interval_s / 3600, 1))
@@ -68,35 +68,30 @@ class OpenSky:
                 self._calls_s.append(time.monotonic())
                 self._next_s = time.monotonic() + self._interval_s
                 url = f"{self._live.opensky_api_url}/states/all"
-                async with session.get(url, params=self._query, headers=self._headers) as response:
+                query = self._query | {"extended": 1}  # for the emitter category
+                async with session.get(url, params=query, headers=self._headers, proxy=proxy_for(url)) as response:
                     if response.status == HTTPStatus.TOO_MANY_REQUESTS:
-                        wait = response.headers.get("X-Rate-Limit-Retry-After-Seconds", "")
-                        self._next_s += min(int(wait), _DAY_S) if wait.isdecimal() else 3600
+                        self._next_s += retry_after_s(response.headers) or 3600
                         log.warning("OpenSky's credits are spent", wait_s=round(self._next_s - time.monotonic()))
                         continue
                     if response.status == HTTPStatus.UNAUTHORIZED:
                         self._token_until_s = 0
-                    response.raise_for_status()
-                    try:
-                        reports = await asyncio.to_thread(reports_of, await body_of(response), self._parser)
-                    except GeoATFError as error:
-                        raise ConnectionError(str(error)) from None
-                yield Piece(reports)
+                    parsed = await asyncio.to_thread(self._parser.push_reply, await body_of(response))
+                yield Piece(timed(parsed.reports, parsed.stamps, self._dropped))
 
     async def _wait_turn(self) -> None:
-        if len(self._calls_s) == self._calls_s.maxlen and self._calls_s[0] + _DAY_S > self._next_s:
-            self._next_s = self._calls_s[0] + _DAY_S
+        if len(self._calls_s) == self._calls_s.maxlen and self._calls_s[0] + DAY_S > self._next_s:
+            self._next_s = self._calls_s[0] + DAY_S
             log.warning("the day's OpenSky credits are spent", wait_s=round(self._next_s - time.monotonic()))
         await asyncio.sleep(self._next_s - time.monotonic())
 
     async def _sign_in(self, session: aiohttp.ClientSession) -> None:
         if not self._client["client_id"] or time.monotonic() < self._token_until_s:
             return
-        form = {"grant_type": "client_credentials", **self._client}
-        async with session.post(self._live.opensky_token_url, data=form, allow_redirects=False) as response:
+        url, form = self._live.opensky_token_url, {"grant_type": "client_credentials", **self._client}
+        async with session.post(url, data=form, proxy=proxy_for(url), allow_redirects=False) as response:
             if response.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED):
-                raise GeoATFError("it refuses GEOATF_OPENSKY_CLIENT_ID and GEOATF_OPENSKY_CLIENT_SECRET")
-            response.raise_for_status()
+                raise MistakeError("it refuses GEOATF_OPENSKY_CLIENT_ID and GEOATF_OPENSKY_CLIENT_SECRET")
             try:
                 token = msgspec.json.decode(await body_of(response), type=_Token)
             except msgspec.DecodeError:

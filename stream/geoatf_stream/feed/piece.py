@@ -3,7 +3,12 @@
 from collections.abc import AsyncGenerator, Callable
 from typing import NamedTuple
 
+from geoatf.errors import GeoATFError
 from geoatf.reports import Reports
+
+
+class MistakeError(GeoATFError):
+    """Trying again cannot help, even if the source has worked before."""
 
 
 class Piece(NamedTuple):

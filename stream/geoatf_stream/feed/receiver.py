@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator
 import structlog
 
 from geoatf.errors import GeoATFError
-from geoatf.ingest.clock import LiveClock
+from geoatf.ingest.live import LiveClock
 from geoatf.ingest.parsed import Reading
 from geoatf.ingest.parser import Parser
 from geoatf_stream.feed.piece import Piece

@@ -22,7 +22,7 @@ from geoatf.ingest.selection import Selection
 from geoatf.reports import Reports
 from geoatf_stream.feed import receiver, topic, web
 from geoatf_stream.feed.opensky import OpenSky
-from geoatf_stream.feed.piece import Piece, Source
+from geoatf_stream.feed.piece import MistakeError, Piece, Source
 from geoatf_stream.feed.settings import PORTS, Live, parse_url
 from geoatf_stream.kafka.clients import Unreachable
 from geoatf_stream.kafka.settings import Kafka
@@ -52,30 +52,34 @@ def source_of(url: str, dropped: Counter[str], live: Live, kafka: Kafka | None, 
 
 
 async def _keep_connected(source: Source, queue: asyncio.Queue[Piece]) -> None:
-    loop, retry_s = asyncio.get_running_loop(), FIRST_RETRY_S
+    """A source that has never worked and gives a wrong answer is a mistake, which ends the feed. Others are retried."""
+    loop, retry_s, proven = asyncio.get_running_loop(), FIRST_RETRY_S, False
     while True:
-        began_s, heard, cause = loop.time(), False, "closed by the other end"
+        began_s, heard, asked_s, cause = loop.time(), False, 0.0, "closed by the other end"
         try:
             async with aclosing(source.connect()) as pieces:
                 async for piece in pieces:
                     if not heard:
-                        heard = True
+                        heard = proven = True
                         log.info("connected", source=source.name)
                     await queue.put(piece)
         except aiohttp.ClientResponseError as error:
             cause = f"HTTP {error.status}"  # its text has the whole URL, which may hold a key
+            asked_s = web.retry_after_s(error.headers)
         except (OSError, aiohttp.ClientError, KafkaError, Unreachable) as error:
             plain = isinstance(error, OSError | KafkaError | Unreachable) and not isinstance(
                 error, aiohttp.ServerTimeoutError
             )
             cause = (plain and str(error)) or type(error).__name__
         except GeoATFError as error:
-            raise GeoATFError(f"{source.name}: {error}") from None
+            if not proven or isinstance(error, MistakeError):
+                raise GeoATFError(f"{source.name}: {error}") from None
+            cause = str(error)
         # A source that answers and hangs up at once must not be hammered either.
         if heard and loop.time() - began_s > 10 * FIRST_RETRY_S:
             retry_s = FIRST_RETRY_S
-        log.warning("source lost", source=source.name, cause=cause, retry_s=retry_s)
-        await asyncio.sleep(retry_s * random.uniform(0.8, 1))
+        log.warning("source lost", source=source.name, cause=cause, retry_s=max(retry_s, asked_s))
+        await asyncio.sleep(max(retry_s * random.uniform(0.8, 1), asked_s))
         retry_s = min(2 * retry_s, LONGEST_RETRY_S)
 
 

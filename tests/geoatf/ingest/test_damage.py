@@ -10,7 +10,7 @@ import pytest
 
 from geoatf import GeoATFError
 from geoatf.ingest import lines
-from geoatf.ingest.clock import LiveClock
+from geoatf.ingest.live import LiveClock
 from geoatf.ingest.parsed import Reading
 from geoatf.ingest.parser import Parser
 from tests.support.recordings import as_aircraft_json, as_sbs, avr, beast, in_traffic_names, reports_in, same, text_of

@@ -81,6 +81,29 @@ SAVED = {
     "SBS with one odd date": lambda table: (
         as_sbs(table) + b"MSG,1,1,1,ABCDEF,1,01/02/2018,12:00:00.000,,,A,,,,,,,,,,,\n"
     ),
+    "date and time": lambda table: (
+        dated(table, "%d.%m.%Y|%H:%M:%S.%f").replace("time", "date|time", 1).replace("|", ",")
+    ),
+    "addresses with 0x": lambda table: table.assign(icao24="0x" + table.icao24).to_csv(),
+    "position in one cell": lambda table: (
+        table.assign(position=table.lat.astype(str) + ", " + table.lon.astype(str))
+        .drop(columns=["lat", "lon"])
+        .to_csv()
+    ),
+    "Parquet with delta-coded text": lambda table: table.to_parquet(
+        use_dictionary=False, column_encoding={"icao24": "DELTA_BYTE_ARRAY"}
+    ),
+    "JSON arrays, appended": lambda table: table[:99].to_json(orient="records") + table[99:].to_json(orient="records"),
+    "aircraft.json, indented": lambda table: "".join(json.dumps(reply, indent=1) for reply in as_aircraft_json(table)),
+    "aircraft.json with sorted keys": lambda table: "".join(
+        json.dumps(reply, sort_keys=True) for reply in as_aircraft_json(table)
+    ),
+    "readsb's JSON port": lambda table: "\n".join(
+        json.dumps(plane | {"now": reply["now"]}) for reply in as_aircraft_json(table) for plane in reply["aircraft"]
+    ),
+    "REST replies among errors": lambda table: "".join(
+        f'{json.dumps(reply)}Too many requests{{"time": 1, "states": [["ab' for reply in as_opensky_replies(table)
+    ),
     "aircraft.json": lambda table: "\n".join(map(json.dumps, as_aircraft_json(table))),
     "REST replies": lambda table: json.dumps([*as_opensky_replies(table), {"time": 1, "states": None}]),
 }
@@ -107,7 +130,7 @@ def test_an_ambiguous_date_needs_the_option(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda table: table.rename(columns={"baroaltitude": "geoaltitude"}).to_csv(), "no column for pressure alt"),
+        (lambda table: table.drop(columns="baroaltitude").to_csv(), "no column for altitude"),
         (lambda table: table.drop(columns="icao24").to_parquet(), "no column for address"),
         (lambda table: table.assign(baroaltitude="FL350").to_csv(), "'baroaltitude' holds 'FL350'"),
         (lambda table: dated(table, "%Y-%m-%d %H:%M"), "time of day to the second"),
@@ -166,11 +189,10 @@ def test_a_frozen_position_is_a_repeat_unless_the_aircraft_hovers(saved):
     assert len(reports_in(saved(frozen.assign(velocity=0).to_csv()))) == 20
 
 
-def test_a_trace_gives_ground_callsign_and_selected_altitude_and_no_gnss_height(saved):
+def test_a_trace_gives_ground_callsign_and_selected_altitude(saved):
     points = [
         [0, 1.0, 2.0, "ground", 10, 90, 0, None, {"flight": "ABC1 ", "nav_altitude_mcp": 5000}],
         [5.5, 1.1, 2.0, 1000, 150, 90, 0, 600, None],
-        [9, 1.2, 2.0, 1200, 150, 90, 8, 600, None],
     ]
     ground, air = reports_in(saved(json.dumps({"icao": "~00f004", "timestamp": START_S, "trace": points})))
     assert ground["kind"] == Kind.GROUND_STATE
@@ -178,10 +200,10 @@ def test_a_trace_gives_ground_callsign_and_selected_altitude_and_no_gnss_height(
     assert air[["alt_m", "selected_alt_m"]].tolist() == pytest.approx((304.8, 1524))
 
 
-def test_sbs_takes_no_old_velocity_and_no_gnss_height(saved):
+def test_sbs_takes_no_old_velocity(saved):
     line = "MSG,{},1,1,ABCDEF,1,2023/11/14,22:13:{}.000,2030/01/01,00:00:00.000,{},,,,,0\n".format
     content = line(4, 10, ",,400,90,,,0") + line(3, 15, ",9000,,,1,2,") + line(3, 30, ",9000,,,1.1,2,")
-    fresh, old = reports_in(saved(content + line(3, 31, ",9000H,,,1.2,2,")))
+    fresh, old = reports_in(saved(content))
     assert fresh["track_deg"] == 90 and np.isnan(old["track_deg"])
 
 

@@ -9,7 +9,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from geoatf import GeoATFError
-from geoatf.ingest.clock import LiveClock
+from geoatf.ingest.live import LiveClock
 from geoatf.ingest.order import join
 from geoatf.ingest.parsed import Clock, Parsed, Reading
 from geoatf.ingest.parser import Parser
@@ -128,12 +128,12 @@ def test_a_receivers_intervals_outlast_uneven_delivery(clock):
     assert len(heard) >= len(sent) - 2 and abs(late_ms[1] - late_ms[0]) < 10 and np.abs(late_ms).max() <= 600
 
 
-def live_times(*batches):
+def live_times(*batches, kind=Clock.LOCAL):
     """Each batch is (our time, the receiver's times)."""
     clock, times = LiveClock(Reading(live=True)), []
     for now_ms, clock_ms in batches:
         reports, rows = np.zeros(len(clock_ms), REPORT), np.arange(len(clock_ms))
-        times += clock.push(Parsed.of((reports, rows), np.divide(clock_ms, 1000), Clock.LOCAL), NOW_MS + now_ms)[
+        times += clock.push(Parsed.of((reports, rows), np.divide(clock_ms, 1000), kind), NOW_MS + now_ms)[
             "time_ms"
         ].tolist()
     return [time_ms - NOW_MS for time_ms in times]
@@ -149,6 +149,26 @@ def test_a_wild_clock_costs_its_frame_and_a_reset_none():
     clock_ms = [[90_000 + 1000 * second] for second in range(10)] + [[1000 * second] for second in range(10)]
     clock_ms[6].insert(0, 10**12)
     assert live_times(*zip(range(0, 20_000, 1000), clock_ms, strict=True)) == list(range(0, 20_000, 1000))
+
+
+@pytest.mark.parametrize("kind", [Clock.LOCAL, Clock.UNIX])
+@pytest.mark.parametrize("whose", ["host", "receiver"])
+@pytest.mark.parametrize("step_ms", [600_000, -600_000, 30_000])
+def test_after_either_clock_steps_times_are_right_within_seconds(kind, whose, step_ms):
+    true_ms = np.arange(0, 60_000, 500)
+    stepped_ms = true_ms + step_ms * (true_ms >= 20_000)
+    host_ms, own_ms = (stepped_ms, true_ms) if whose == "host" else (true_ms, stepped_ms)
+    times = live_times(*zip(host_ms.tolist(), NOW_MS + own_ms[:, None], strict=True), kind=kind)
+    wrong_ms = true_ms[np.abs(times - host_ms) > 50]
+    assert ((wrong_ms >= 20_000) & (wrong_ms < 23_000)).all()
+
+
+@pytest.mark.parametrize("kind", [Clock.LOCAL, Clock.UNIX])
+def test_a_backlog_keeps_its_times(kind):
+    true_ms = np.arange(0, 200_000, 500)
+    arrival_ms = np.where(true_ms < 20_000, true_ms, np.maximum(true_ms, 100_000 + true_ms // 10))
+    times = live_times(*zip(arrival_ms.tolist(), NOW_MS + true_ms[:, None], strict=True), kind=kind)
+    assert np.abs(times - true_ms).max() < 50
 
 
 def test_a_port_that_mixes_clocks_is_timed_by_arrival():

@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from aiokafka import AIOKafkaProducer
 
 from geoatf import GeoATFError
 from geoatf.ingest import lines
-from geoatf.ingest.clock import TopicClock
+from geoatf.ingest.clock import timed
+from geoatf.ingest.live import TopicClock
 from geoatf.ingest.parsed import Reading
 from geoatf.ingest.parser import Parser
 from geoatf_stream.feed import listen
@@ -24,6 +26,7 @@ from tests.support.recordings import (
     forecasts_of,
     frames,
     hexes,
+    in_traffic_names,
     reports_in,
     same,
     states,
@@ -33,7 +36,7 @@ from tests.support.recordings import (
 
 def parse(values, times_ms):
     parsed = Parser(Reading(live=True)).push_records(values).parsed
-    return TopicClock(Counter()).push(parsed, np.array(times_ms) / 1000)
+    return timed(parsed.reports, TopicClock().times(parsed, np.array(times_ms) / 1000), Counter())
 
 
 @pytest.mark.parametrize(
@@ -71,6 +74,51 @@ def test_records_of_positions_are_read_in_every_line_format(tmp_path):
         assert same(parse(values, [written_ms] * len(values)), reports_in(tmp_path / "clean"))
 
 
+@pytest.mark.parametrize("late_s", [0, 40, 200])
+@pytest.mark.parametrize("hours", [1, -7, 5.5])
+def test_each_record_of_sbs_is_read_in_its_own_zone(hours, late_s):
+    table = states(20, ["000001", "000002"])
+    local = table.assign(lastposupdate=table.lastposupdate + (table.icao24 == "000001") * hours * 3600)
+    written_ms = np.repeat(table.time * 1000, 3) + (np.arange(3 * len(table)) < 3) * late_s * 1000
+    reports = parse(as_sbs(local).splitlines(), written_ms)
+    assert (reports["time_ms"] / 1000).tolist() == table.lastposupdate.tolist() and np.isfinite(
+        reports["speed_mps"]
+    ).all()
+
+
+@pytest.mark.parametrize("hours", [0, 1, 4])
+def test_a_backlog_of_sbs_keeps_its_zone(hours):
+    table = states(2400, ["000001"])[::20]
+    local = table.assign(lastposupdate=table.lastposupdate + hours * 3600)
+    written_ms = np.where(table.index == 0, table.time, table.time.max()) * 1000
+    reports = parse(as_sbs(local).splitlines(), np.repeat(written_ms, 3))
+    assert (reports["time_ms"] / 1000).tolist() == table.lastposupdate.tolist()
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        b"MSG,3,1,1,ABCDEF,1,01/02/2024,12:00:00.000,,,,9000,,,1,2,,,,,,0",
+        b"MSG,3,1,1,ABCDEF,1,soon,now,,,,high,,,here,there,,,,,,0",
+        b'{"timestamp": 1700000000, "icao24": "abcdef", "latitude": 1, "longitude": 2, "altitude": 9000}',
+        b'{"level": "info", "time": "today"}',
+        b"01/02/2024 12:00:00,8D00F0015809670448D60D4EC20D",
+    ],
+)
+def test_unreadable_records_cost_no_others(bad):
+    table, sent = states(5), frames(duration_s=5)
+    planes = [
+        json.dumps(plane | {"now": reply["now"]}).encode()
+        for reply in as_aircraft_json(table)
+        for plane in reply["aircraft"]
+    ]
+    loose = [f"{text} {time_ms}".encode() for text, time_ms in zip(hexes(sent), sent["time_ms"], strict=True)]
+    good = as_sbs(table).splitlines() + planes + loose + text_of(sent)
+    written_ms = [int(table.time.max()) * 1000] * (len(good) + 200)
+    assert same(parse([bad] * 200 + good, written_ms), parse(good, written_ms))
+    assert len(parse(good, written_ms)) == 2 * len(table) + 2 * len(sent)
+
+
 def test_a_feed_may_not_read_the_topic_that_it_writes():
     with pytest.raises(GeoATFError, match="also where this feed writes"):
         listen(["kafka://adsb.raw"], Counter(), kafka=Kafka())
@@ -101,6 +149,44 @@ def test_a_backlog_is_merged_in_order_and_a_restart_loses_nothing(kafka, hear, t
     first = asyncio.run(run(early))
     assert first["time_ms"].tolist() == early["time_ms"].tolist()
     assert set(text_of(first) + text_of(asyncio.run(run(late)))) == set(text_of(sent))
+
+
+def test_records_wait_for_a_needed_option_and_unreadable_ones_are_kept(kafka, hear):
+    topic = f"{kafka.topic_prefix}.theirs"
+    rows = in_traffic_names(states(1), feet=True).to_json(orient="records", lines=True, date_format="iso")
+
+    async def run():
+        await ensure_topics(replace(kafka, raw_topic=topic), "raw")
+        async with clients.producer(kafka) as producer:  # the other partitions stay silent
+            await asyncio.gather(
+                *[await producer.send(topic, value, partition=0) for value in (rows.encode(), b"junk")]
+            )
+        with pytest.raises(GeoATFError, match="Pass --units"):
+            await hear([f"kafka://{topic}"], len, kafka=kafka)
+        heard, _ = await hear([f"kafka://{topic}"], len, kafka=kafka, units="aviation")
+        async with clients.reader(kafka, kafka.topic("rejected"), "earliest") as consumer:
+            return heard, json.loads((await consumer.getone()).value)
+
+    heard, letter = asyncio.run(run())
+    assert heard["alt_m"].tolist() == [3048] * 3
+    assert (letter["reason"], letter["topic"], letter["offset"]) == ("bad_line", topic, 1)
+
+
+def test_an_open_transaction_holds_up_no_other_partition(kafka, hear):
+    topic, sent = f"{kafka.topic_prefix}.theirs", frames(duration_s=5)
+
+    async def run():
+        await ensure_topics(replace(kafka, raw_topic=topic), "raw")
+        async with AIOKafkaProducer(bootstrap_servers=kafka.bootstrap_servers, transactional_id=topic) as stuck:
+            await stuck.begin_transaction()
+            await stuck.send_and_wait(topic, b"never committed", partition=1)
+            async with clients.producer(kafka) as producer:
+                await producer.send_and_wait(topic, lines.encode(sent), partition=0)
+            heard, _ = await hear([f"kafka://{topic}"], len, kafka=kafka)
+            await stuck.abort_transaction()
+        return heard
+
+    assert asyncio.run(run())["time_ms"][0] == sent["time_ms"][0]
 
 
 def test_an_unkeyed_topic_through_feed_and_two_workers_gives_the_files_forecasts(kafka, tmp_path):

@@ -1,6 +1,7 @@
 import asyncio
 import time
 from contextlib import asynccontextmanager
+from email.utils import formatdate
 
 import pytest
 from aiohttp import web
@@ -24,8 +25,10 @@ async def site(*replies, token=200):
         if request.method == "POST":
             return web.json_response({"access_token": f"token{len(requests)}", "expires_in": 1800}, status=token)
         reply = script.pop(0) if len(script) > 1 else script[0]
+        if isinstance(reply, web.Response):
+            return reply
         if isinstance(reply, int):
-            return web.Response(status=reply, headers={"X-Rate-Limit-Retry-After-Seconds": "1"})
+            return web.Response(status=reply, headers={"X-Rate-Limit-Retry-After-Seconds": "1"} if reply == 429 else {})
         return web.Response(body=reply) if isinstance(reply, bytes) else web.json_response(reply)
 
     app = web.Application()
@@ -63,6 +66,39 @@ def test_a_url_that_never_worked_is_an_error(hear, reply, message):
         asyncio.run(run())
 
 
+@pytest.mark.parametrize(
+    ("status", "wait"), [(429, lambda: "1"), (503, lambda: formatdate(time.time() + 2.5, usegmt=True))]
+)
+def test_a_server_that_asks_for_a_pause_gets_it(hear, status, wait):
+    async def run():
+        pause = web.Response(status=status, headers={"Retry-After": wait()})
+        async with site(pause, *as_aircraft_json(TABLE)) as (url, requests):
+            await hear([url], len, Live(poll_interval=0.05))
+            return requests[1][0] - requests[0][0]
+
+    assert asyncio.run(run()) >= 1
+
+
+def test_https_goes_through_the_proxy_of_the_environment(hear, monkeypatch):
+    async def run():
+        asked = asyncio.Queue()
+
+        async def proxy(reader, writer):
+            await asked.put(await reader.readline())
+            writer.close()
+
+        async with await asyncio.start_server(proxy, "127.0.0.1", 0) as server, site(404) as (url, _):
+            monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+            monkeypatch.setenv("no_proxy", "")
+            hearing = asyncio.create_task(hear([url.replace("http", "https")], len))
+            line = await asyncio.wait_for(asked.get(), 10)
+            hearing.cancel()
+            return line, url
+
+    line, url = asyncio.run(run())
+    assert line.decode().split()[:2] == ["CONNECT", url.removeprefix("http://")]
+
+
 @pytest.fixture
 def opensky(hear, monkeypatch):
     """Polls a stand-in for OpenSky until `calls` replies have come. Gives the requests and the logs."""
@@ -89,7 +125,10 @@ def test_opensky_signs_in_renews_its_token_and_waits_out_a_429(opensky):
     assert forms[0] == {"grant_type": "client_credentials", "client_id": "me", "client_secret": "hush"}
     tokens = [request.headers.get("Authorization") for request in asked]
     assert tokens == [None, "Bearer token1", "Bearer token1", None, "Bearer token4", "Bearer token4"]
-    assert asked[1].path_qs == "/states/all?lomin=0.0&lamin=45.0&lomax=6.0&lamax=50.0" and times[5] - times[4] >= 1
+    assert (
+        asked[1].path_qs == "/states/all?lomin=0.0&lamin=45.0&lomax=6.0&lamax=50.0&extended=1"
+        and times[5] - times[4] >= 1
+    )
     assert "terms-of-use" in str(logs) and "hush" not in str(logs)
 
 
@@ -102,3 +141,9 @@ def test_opensky_spends_no_more_than_its_credits(opensky):
 def test_opensky_refusing_the_credentials_is_an_error(opensky):
     with pytest.raises(GeoATFError, match="refuses GEOATF_OPENSKY_CLIENT_ID"):
         opensky([200], calls=1, token=401)
+
+
+@pytest.mark.parametrize("token", [200, 403])
+def test_a_403_from_opensky_ends_the_feed(opensky, token):
+    with pytest.raises(GeoATFError, match="opensky://: it answers HTTP 403"):
+        opensky([403], calls=1, token=token)
