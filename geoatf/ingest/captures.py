@@ -46,14 +46,28 @@ def shifts_ms(captures: Sequence[Capture]) -> list[int]:
     shifts: dict[int, int] = {}
     spans = np.empty((0, 2), np.int64)
     # The longest first, since it has the most in common with the others.
-    for index in sorted(range(len(captures)), key=lambda index: captures[index].first_ms - captures[index].last_ms):
-        first, last, heard_ms = captures[index]
-        apart_ms = np.sort([placed_ms[key] - time_ms for key, time_ms in heard_ms.items() if key in placed_ms])
-        shift_ms = int(apart_ms[len(apart_ms) // 2]) if len(apart_ms) else 0
-        if np.count_nonzero(np.abs(apart_ms - shift_ms) < WINDOW_MS) < max(_ENOUGH, len(apart_ms) / 2):
-            overlaps = (np.minimum(spans[:, 1], last) - np.maximum(spans[:, 0], first) > JUMP_MS).any()
-            latest_ms = max(int(spans.max(initial=0)), *(capture.last_ms for capture in captures)) if overlaps else 0
-            shift_ms = latest_ms + RESET_GAP_MS - first if overlaps else 0
-        placed_ms.update({key: time_ms + shift_ms for key, time_ms in heard_ms.items()})
-        shifts[index], spans = shift_ms, np.vstack([spans, (first + shift_ms, last + shift_ms)])
+    waiting = sorted(range(len(captures)), key=lambda index: captures[index].first_ms - captures[index].last_ms)
+    stuck = False
+    while waiting:
+        for index in waiting:
+            first, last, heard_ms = captures[index]
+            shift_ms = _matching_ms(heard_ms, placed_ms)
+            if shift_ms is None and (np.minimum(spans[:, 1], last) - np.maximum(spans[:, 0], first) > JUMP_MS).any():
+                if not stuck:
+                    continue  # a file that is placed later may share frames with it
+                latest_ms = max(int(spans.max()), *(capture.last_ms for capture in captures))
+                shift_ms, stuck = latest_ms + RESET_GAP_MS - first, False
+            shifts[index] = shift_ms = shift_ms or 0
+            placed_ms.update({key: time_ms + shift_ms for key, time_ms in heard_ms.items()})
+            spans = np.vstack([spans, (first + shift_ms, last + shift_ms)])
+        left = [index for index in waiting if index not in shifts]
+        waiting, stuck = left, left == waiting
     return [shifts[index] for index in range(len(captures))]
+
+
+def _matching_ms(heard_ms: dict[int, int], placed_ms: dict[int, int]) -> int | None:
+    """The shift on which most of the shared frames agree, if they are enough."""
+    apart_ms = np.sort([placed_ms[key] - heard_ms[key] for key in heard_ms if key in placed_ms])
+    shift_ms = int(apart_ms[len(apart_ms) // 2]) if len(apart_ms) else 0
+    agreeing = np.count_nonzero(np.abs(apart_ms - shift_ms) < WINDOW_MS)
+    return shift_ms if agreeing >= max(_ENOUGH, len(apart_ms) / 2) else None

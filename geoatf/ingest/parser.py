@@ -21,7 +21,7 @@ MAX_RECORD_BYTES = 4 * 1024 * 1024
 
 _TELLING_BYTES = 64  # more than the longest Beast frame
 _JSON_NAMES = re.compile(
-    rb'(?i)"(states|trace|aircraft|ac|icao24|rawmsg|frame|hex|baroaltitude|latitude|lat)" ?[:,\]]|\{\s*"\d+":'
+    rb'(?i)"(states|trace|aircraft|ac|icao24|rawmsg|frame|hex|baroaltitude|latitude)" ?[:,\]]|\{\s*"\d+":'
 )
 # An object with a list of aircraft or points, after any plain fields.
 _REPLY = re.compile(

@@ -118,7 +118,7 @@ def as_opensky_replies(table):
         vectors = [
             [
                 *(row.icao24, f"{row.callsign}  ", "France", row.lastposupdate, time, row.lon, row.lat),
-                *(row.baroaltitude, False, row.velocity, row.heading, row.vertrate, None, 9999.0, None, False, 0),
+                *(row.baroaltitude, False, row.velocity, row.heading, row.vertrate, None, None, None, False, 0),
                 *[1] * (time % 2),
             ]
             for row in rows.itertuples()

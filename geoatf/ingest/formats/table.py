@@ -141,8 +141,11 @@ class Table:
                     for role, lasts_s in _LASTS_S.items()
                     if role in values
                 }
-        for role, latest in self._latest.items():
-            values[role] = latest.fill(address, values["time"], values[role])
+        if self._latest:
+            order = np.argsort(values["time"], kind="stable")
+            for role, latest in self._latest.items():
+                values[role] = values[role].copy()
+                values[role][order] = latest.fill(address[order], values["time"][order], values[role][order])
 
     def _one_address(self, values: Values) -> Ints:
         """A table with no address is one flight. It gets a non-ICAO address that differs from file to file."""

@@ -51,7 +51,8 @@ def test_each_export_gives_the_flight_that_was_flown(cases, name, address, first
     assert reports["time_ms"].tolist() == [T0_MS + first_ms + 4000 * n for n in range(30)]
     assert (reports["address"] == address).all() if address else (reports["address"] & NON_ICAO).all()
     assert reports[0][["lat", "lon"]].tolist() == pytest.approx((60.2, 24), abs=1e-3)
-    assert len(forecasts := forecasts_of(reports)) >= 5
+    forecasts = forecasts_of(reports)
+    assert len(forecasts) >= 5
     for forecast in forecasts:
         assert forecast.alt_m == pytest.approx(3048, abs=0.1) and forecast.callsign.startswith("TEST")
         assert (forecast.speed_mps, forecast.track_deg) == pytest.approx((128.6, 70), abs=1)
@@ -65,12 +66,11 @@ def test_one_row_a_message_is_read_in_feet_and_takes_its_velocity_from_the_rows_
     assert state[["speed_mps", "track_deg"]].tolist() == pytest.approx((144 * KNOT_MPS, 90))
 
 
-def test_a_take_off_roll_in_knots_does_not_pass_for_metres_a_second(cases, saved):
-    backwards = pd.read_csv(cases / "decoded-messages-100ft.csv", dtype=str)[::-1]
-    assert (
-        reports_in(saved(backwards.to_csv()))["alt_m"].max()
-        == reports_in(cases / "decoded-messages-100ft.csv")["alt_m"].max()
-    )
+def test_decoded_messages_are_never_read_in_metres(cases, saved):
+    rows = pd.read_csv(cases / "decoded-messages-100ft.csv", dtype=str)
+    assert reports_in(saved(rows[::-1].to_csv()))["alt_m"][0] == reports_in(saved(rows.to_csv()))["alt_m"][0] < 50
+    with pytest.raises(GeoATFError, match="units are unclear"):  # the roll alone is too short to tell
+        reports_in(saved(rows.query("bds != '09'").to_csv()))
 
 
 def test_flights_without_an_address_stay_apart(saved):
