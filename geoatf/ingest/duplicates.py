@@ -16,7 +16,7 @@ _KEY, _TIME, _PLACE = range(3)
 _NEW, _DUPLICATE, _REPEAT = range(3)
 
 
-@kernel
+@kernel(_nrt=False, nogil=True)
 def _judge(reports: Reports, table: NDArray[np.int64], verdicts: NDArray[np.uint8]) -> None:
     """`table` is a cache of what was last kept: by content for frames, and by address for state vectors."""
     for row in range(len(reports)):

@@ -22,7 +22,7 @@ _SIZES[[_MODE_AC, _SHORT, _LONG, _RECEIVER_ID]] = _PREAMBLE + 2, _PREAMBLE + 7, 
 _SIZES[[_STATUS, _POSITION]] = _PREAMBLE + 14, 21
 
 
-@kernel
+@kernel(_nrt=False, nogil=True)
 def _split(
     data: Bytes, bodies: Bytes, dates_ms: NDArray[np.int64], date_ms: int
 ) -> tuple[int, int, int, int, int, int]:

@@ -1,8 +1,11 @@
 """JSON and JSON lines that hold tables, as pandas writes them. Replies among them go to `replies`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -20,6 +23,9 @@ from geoatf.ingest.parsed import Parsed, Reading
 
 _BATCH_ROWS = 65_536
 _MOST_TABLES = 1000
+_SAMPLE_BYTES = 1 << 18
+_FIRST_ROW = re.compile(rb"\s*(?P<list>\[)?\s*(?P<row>\{[^{}]*\})")
+_NAME = re.compile(rb'"([^"\\]{1,40})"\s*:')
 _DECODER = msgspec.json.Decoder()
 
 Names = tuple[str, ...]
@@ -46,6 +52,13 @@ def _used(names: Names) -> Names:
     return tuple(dict.fromkeys(names[place] for place in layout_of(names).columns.values()))
 
 
+@lru_cache(maxsize=_MOST_TABLES)
+def _row_decoder(names: Names, listed: bool) -> Any:
+    fields = {f"column{place}": name for place, name in enumerate(names)}
+    row: Any = msgspec.defstruct("Row", [(field, Any, None) for field in fields], rename=fields, gc=False)
+    return msgspec.json.Decoder(list[row] if listed else row)
+
+
 class DocumentParser:
     """Its `Parsed.rows` number the lines. `unreadable` has those of the last call that held nothing known."""
 
@@ -62,6 +75,23 @@ class DocumentParser:
             except ValueError:
                 self.unreadable.append(number)
         return Parsed.joined(list(self.parse(values)))
+
+    def parse_rows(self, data: bytes) -> Iterator[Parsed] | None:
+        """The quick way, which decodes only the columns that are used. None unless `data` is a whole table of rows."""
+        first = _FIRST_ROW.match(data)
+        try:
+            if not first or layout_of(names := tuple(load(first["row"])[0])).missing:
+                return None
+            # Rows leave out what they lack, so the names come from them all, unless each has as many as the first.
+            alike = first["row"].count(b'":') * data.count(b"{") == data.count(b'":')
+            found = set(_NAME.findall(data, 0, _SAMPLE_BYTES if alike else len(data)))
+            names = _used(tuple(sorted({*names, *map(bytes.decode, found)})))
+            rows = _row_decoder(names, bool(first["list"])).decode_lines(data.replace(b"NaN", b"null"))
+        except (ValueError, RecursionError):
+            return None
+        rows, self.unreadable = list(chain.from_iterable(rows)) if first["list"] else rows, []
+        parts = (rows[start : start + _BATCH_ROWS] for start in range(0, len(rows), _BATCH_ROWS))
+        return chain.from_iterable(self._table(names, [list(map(attrgetter(field), part)) for field in part[0].__struct_fields__], range(len(part))) for part in parts)
 
     def parse(self, values: list[Numbered]) -> Iterator[Parsed]:
         """Each value is a reply, a whole table, or one row of a table."""
@@ -132,7 +162,7 @@ class DocumentParser:
 def read_lines(content: Content, reading: Reading) -> Iterator[Parsed]:
     parser = DocumentParser(reading)
     for run in content.lines(reading.dropped, 4 * BLOCK_BYTES, MAX_REPLY_BYTES):
-        yield parser.parse_lines(run.splitlines())
+        yield from parser.parse_rows(run) or [parser.parse_lines(run.splitlines())]
         parser.count_unreadable()
 
 
@@ -154,4 +184,5 @@ def read(content: Content, reading: Reading) -> Iterator[Parsed]:
         data += block
         if len(data) > MAX_DOCUMENT_BYTES:
             raise GeoATFError(f"a JSON document may be at most {MAX_DOCUMENT_BYTES >> 20} MiB. Save it as Parquet")
-    return _document(bytes(data), DocumentParser(reading))
+    parser = DocumentParser(reading)
+    return parser.parse_rows(bytes(data)) or _document(bytes(data), parser)

@@ -263,8 +263,8 @@ _DECODER = msgspec.json.Decoder(Reply, strict=False)
 
 def is_reply(value: dict[str, Any]) -> bool:
     """A row of a table may have such a name too, but has no list there, or has a position of its own."""
-    listed = any(isinstance(value.get(key, 0), list | None) for key in _KINDS)
-    return listed and not any(key in value for key in ("lat", "latitude"))
+    listed = [key for key in _KINDS.keys() & value.keys() if value[key] is None or isinstance(value[key], list)]
+    return bool(listed) and "lat" not in value and "latitude" not in value
 
 
 def leniently(value: dict[str, Any], reading: Reading) -> Reply:

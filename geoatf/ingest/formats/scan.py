@@ -45,82 +45,94 @@ class Lines(NamedTuple):
 
 
 _NIBBLES = np.array([int(chr(c), 16) if c in b"0123456789abcdefABCDEF" else 16 for c in range(256)], np.uint8)
+# For a loop that only other loops call. Nothing here allocates, so numba need not count references to arrays.
+_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+_HEX = _NIBBLES < 16
 _DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _PADDING = np.isin(np.arange(256), list(b" \t\r\n\"'"))
 _SEPARATORS = _PADDING | np.isin(np.arange(256), list(b",;|"))
 _NEWLINE, _POINT, _COMMA, _ZERO, _BRACE, _STAR, _AT, _PERCENT, _LESS = b"\n.,0{*@%<"
 
 
-@kernel(inline="always")
+@kernel(**_INNER)
 def _skip(data: Bytes, at: int, end: int, skipped: NDArray[np.bool_]) -> int:
     while at < end and skipped[data[np.uint64(at)]]:
         at += 1
     return at
 
 
-@kernel(inline="always")
-def _frame(data: Bytes, at: int, end: int, frames: Bytes, row: int, form: int) -> int:
-    """Reads the field at `at` into `frames[row]`. Returns `form` if it is a whole long frame, or else what it is."""
-    stop = at
-    while stop < end and _NIBBLES[data[np.uint64(stop)]] < 16:
-        stop += 1
-    if stop < end and not _SEPARATORS[data[stop]]:
-        return Form.OTHER.value
-    if stop - at in (22, 32, 46) and _NIBBLES[data[at]] == 1 and _NIBBLES[data[at + 1]] == 10:
-        at += 18  # a Beast frame in hex: escape, type, clock and signal level come first
-    digits = stop - at
-    if digits == 2 * FRAME_BYTES:
-        for i in range(FRAME_BYTES):
-            frames[row, i] = _NIBBLES[data[np.uint64(at + 2 * i)]] << 4 | _NIBBLES[data[np.uint64(at + 2 * i + 1)]]
-        return form
-    if 8 <= digits < 2 * FRAME_BYTES and _NIBBLES[data[at]] * 2 + _NIBBLES[data[at + 1]] // 8 in (17, 18):
-        return Form.TRUNCATED.value
-    mode_ac = digits == 4 and _skip(data, stop, end, _SEPARATORS) == end
-    return Form.SHORT.value if mode_ac or digits == FRAME_BYTES else Form.OTHER.value
-
-
-@kernel(inline="always")
-def _line(data: Bytes, at: int, end: int, stamps: NDArray[np.float64], frames: Bytes, row: int) -> int:
-    at = _skip(data, at, end, _PADDING)
-    if at == end:
-        return Form.BLANK.value
+@kernel(**_INNER)
+def _lead(data: Bytes, at: int, end: int) -> tuple[int, int, float]:
+    """Reads what stands before a line's frame. Returns the form that this announces, the frame's place and the stamp."""
     first = data[at]
-    if first == _BRACE:
-        return Form.JSON.value
     if first == _STAR:
-        return _frame(data, at + 1, end, frames, row, Form.UNTIMED.value)
+        return Form.UNTIMED.value, at + 1, np.nan
     if first in (_AT, _PERCENT, _LESS):
-        body = at + (15 if first == _LESS else 13)  # "<" also carries a signal level
         ticks = 0
         for i in range(at + 1, at + 13):
             if i >= end or _NIBBLES[data[i]] > 15:
-                return Form.OTHER.value
+                return Form.OTHER.value, at, np.nan
             ticks = ticks * 16 + _NIBBLES[data[i]]
-        stamps[row] = ticks
-        return _frame(data, min(body, end), end, frames, row, Form.CLOCKED.value)
-    stop, number, scale = at, 0.0, 1.0
-    while stop < end and _NIBBLES[data[np.uint64(stop)]] < 10:
-        number = number * 10 + (data[np.uint64(stop)] - _ZERO)
+        return Form.CLOCKED.value, min(at + (15 if first == _LESS else 13), end), float(ticks)  # "<" adds a signal level
+    stop, number, scale, decimals = at, 0.0, 1.0, False
+    while stop < end:
+        digit = _NIBBLES[data[np.uint64(stop)]]
+        if digit < 10 and scale < 1e6:  # whole microseconds stay exact in a float
+            number, scale = number * 10 + digit, scale * 10 if decimals else scale
+        elif digit >= 10:
+            if decimals or stop == at or data[stop] != _POINT:
+                break
+            decimals = True
         stop += 1
-    if at < stop < end and data[stop] == _POINT:
-        stop += 1
-        while stop < end and _NIBBLES[data[np.uint64(stop)]] < 10:
-            if scale < 1e6:  # whole microseconds stay exact in a float
-                number, scale = number * 10 + (data[np.uint64(stop)] - _ZERO), scale * 10
-            stop += 1
     body = _skip(data, stop, end, _SEPARATORS)
     if at < stop < body < end:
-        stamps[row] = number / scale
-        return _frame(data, body + (data[body] == _STAR), end, frames, row, Form.TIMED.value)
-    form = _frame(data, at, end, frames, row, Form.UNTIMED.value)
-    return Form.OTHER.value if form == Form.SHORT.value and end - at < FRAME_BYTES else form
+        return Form.TIMED.value, body + (data[body] == _STAR), number / scale
+    return Form.UNTIMED.value, at, np.nan
 
 
-@kernel
-def _scan(data: Bytes, offsets: NDArray[np.int64], form: Bytes, stamps: NDArray[np.float64], frames: Bytes) -> None:
-    for row in range(len(form)):
-        at, end = offsets[row], offsets[row + 1]
-        form[row] = Form.TOO_LONG.value if end - at > MAX_LINE_BYTES else _line(data, at, end, stamps, frames, row)
+@kernel(**_INNER)
+def _read_frame(data: Bytes, at: int, end: int, frames: Bytes, row: int) -> bool:
+    """Reads the field at `at` into `frames[row]`, if it is a whole long frame."""
+    stop, seen = at + 2 * FRAME_BYTES, 0
+    if stop > end or (stop < end and not _SEPARATORS[data[np.uint64(stop)]]):
+        return False
+    for i in range(FRAME_BYTES):
+        high, low = _NIBBLES[data[np.uint64(at + 2 * i)]], _NIBBLES[data[np.uint64(at + 2 * i + 1)]]
+        frames[np.uint64(row), i] = high << 4 | low
+        seen |= high | low
+    return seen < 16
+
+
+@kernel(_nrt=False, nogil=True)
+def _scan(data: Bytes, offsets: NDArray[np.int64], forms: Bytes, stamps: NDArray[np.float64], frames: Bytes) -> None:
+    for row in range(len(forms)):
+        end = offsets[row + 1]
+        start = _skip(data, offsets[row], end, _PADDING)
+        if end - offsets[row] > MAX_LINE_BYTES:
+            forms[row] = Form.TOO_LONG.value
+            continue
+        if start == end or data[start] == _BRACE:
+            forms[row] = Form.BLANK.value if start == end else Form.JSON.value
+            continue
+        forms[row], at, stamps[row] = _lead(data, start, end)
+        if forms[row] == Form.OTHER.value or _read_frame(data, at, end, frames, row):
+            continue
+        stop = _skip(data, at, end, _HEX)
+        bare = at == start
+        if stop - at in (22, 32, 46) and _NIBBLES[data[at]] == 1 and _NIBBLES[data[at + 1]] == 10:
+            at += 18  # a Beast frame in hex: escape, type, clock and signal level come first
+            if _read_frame(data, at, end, frames, row):
+                continue
+        digits = stop - at
+        mode_ac = digits == 4 and _skip(data, stop, end, _SEPARATORS) == end
+        if stop < end and not _SEPARATORS[data[stop]]:
+            forms[row] = Form.OTHER.value
+        elif 8 <= digits < 2 * FRAME_BYTES and _NIBBLES[data[at]] * 2 + _NIBBLES[data[at + 1]] // 8 in (17, 18):
+            forms[row] = Form.TRUNCATED.value
+        elif digits == FRAME_BYTES or (mode_ac and not (bare and end - start < FRAME_BYTES)):  # or it is any word
+            forms[row] = Form.SHORT.value
+        else:
+            forms[row] = Form.OTHER.value
 
 
 def scan(data: bytes, offsets: Ints | None = None) -> Lines:
@@ -140,7 +152,7 @@ def scan(data: bytes, offsets: Ints | None = None) -> Lines:
     return lines
 
 
-@kernel
+@kernel(_nrt=False, nogil=True)
 def _write(time_ms: NDArray[np.int64], frames: Bytes, text: Bytes) -> int:
     """Fills `text` from its end, which is the order in which division gives digits. Returns where it begins."""
     at = len(text)
