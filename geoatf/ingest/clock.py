@@ -34,7 +34,7 @@ def timed(reports: Reports, time_s: NDArray[np.float64], dropped: Counter[str]) 
 
 def record_times(parsed: Parsed, written_s: NDArray[np.float64]) -> NDArray[np.float64]:
     """On a topic, a line with no date takes the time at which its record was written."""
-    undated = (parsed.clock == Clock.NONE) | (parsed.clock == Clock.TICKS)
+    undated = (parsed.clock == Clock.NONE.value) | (parsed.clock == Clock.TICKS.value)
     return np.where(undated, written_s[parsed.rows], parsed.stamps) if undated.any() else parsed.stamps
 
 

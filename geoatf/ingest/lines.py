@@ -39,6 +39,8 @@ def decode(records: Sequence[bytes | None], timestamps_ms: ArrayLike, dropped: C
     """The reports in many records. A line with no time of its own takes its record's timestamp."""
     parsed, rejected = Parser(Reading(dropped=dropped), plain=True).push_records(records)
     time_s = record_times(parsed, np.asarray(timestamps_ms, np.float64) / 1000)
-    good = is_time(time_s)
-    rejected.update(dict.fromkeys(parsed.rows[~good].tolist(), "bad_time"))
-    return Decoded(timed(parsed.reports, time_s, dropped), parsed.rows[good], rejected)
+    reports, record = timed(parsed.reports, time_s, dropped), parsed.rows
+    if len(reports) < len(record):
+        rejected.update(dict.fromkeys(record[~is_time(time_s)].tolist(), "bad_time"))
+        record = record[is_time(time_s)]
+    return Decoded(reports, record, rejected)

@@ -83,4 +83,4 @@ class Parsed:
 
     def renumbered(self, rows: Ints) -> "Parsed":
         """For what was parsed from only these rows of a larger piece."""
-        return Parsed(self.reports, self.stamps, self.clock, rows[self.rows])
+        return Parsed(self.reports, self.stamps, self.clock, rows.take(self.rows))

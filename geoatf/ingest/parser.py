@@ -75,17 +75,19 @@ class Parser:
     def push_records(self, records: Sequence[bytes | None]) -> Records:
         """Takes Kafka records, each of whole lines."""
         values = [record or b"" for record in records]
-        sizes = np.fromiter(map(len, values), np.int64, len(values))
-        rejected = {}
-        for index in np.flatnonzero(sizes > MAX_RECORD_BYTES).tolist():
-            values[index], sizes[index], rejected[index] = b"", 0, "record_too_large"
+        rejected = {index: "record_too_large" for index, value in enumerate(values) if len(value) > MAX_RECORD_BYTES}
+        for index in rejected:
+            values[index] = b""
             self._reading.dropped["record_too_large"] += 1
-        lines = scan(b"\n".join([*values, b""]))
-        lines_each = np.diff(np.searchsorted(lines.offsets, np.cumsum(sizes + 1)), prepend=0)
+        # A record that ends its last line needs no line break added, which would make a blank line of each.
+        values = [value if value.endswith(b"\n") else value + b"\n" for value in values]
+        lines = scan(b"".join(values))
+        lines_each = np.diff(np.searchsorted(lines.offsets, np.cumsum(list(map(len, values)))), prepend=0)
         record: Ints = np.repeat(np.arange(len(values)), lines_each)
         parsed = self._parse(lines)
-        for form, reason in text.FAULTS.items():
-            rejected.update(dict.fromkeys(record[np.flatnonzero(lines.form == form)].tolist(), reason))
+        if len(parsed.rows) < len(record):
+            for form, reason in text.FAULTS.items():
+                rejected.update(dict.fromkeys(record[lines.form == form.value].tolist(), reason))
         return Records(parsed.renumbered(record), rejected)
 
 

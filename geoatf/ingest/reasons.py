@@ -4,7 +4,7 @@ from collections import Counter
 
 REASONS = {
     "not_adsb": "Mode A/C or Mode S frames that are not ADS-B, and hold no position",
-    "unused_type": "messages that a forecast does not use, such as status and GNSS-height positions",
+    "unused_type": "messages that a forecast does not use, such as operational status",
     "zero_parity": "frames whose parity is all zero, so none can be checked; have the receiver send raw frames",
     "bad_parity": "frames that fail their parity check",
     "truncated_frame": "frames that are cut short",
@@ -18,7 +18,7 @@ REASONS = {
     "wild_time": "reports timed far from all those around them",
     "bad_address": "rows whose address is not six hex digits",
     "no_position": "rows with no latitude or longitude",
-    "no_altitude": "airborne rows with no pressure altitude",
+    "no_altitude": "airborne rows with no altitude",
     "duplicate": "frames heard again within a second",
     "repeated_position": "rows that repeat the aircraft's last position",
     "outside_time_range": "reports outside --since and --until",

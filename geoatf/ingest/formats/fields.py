@@ -54,6 +54,8 @@ def source_of(cell: Cell, opensky: bool = True) -> int:
 
 def floats(values: Sequence[Any]) -> NDArray[np.float64]:
     """NaN for None, and for whatever else is no number."""
+    if values and values[0] is None and values.count(None) == len(values):
+        return np.full(len(values), np.nan)  # NumPy is slow to read None
     try:
         return np.fromiter(values, np.float64, len(values))
     except (TypeError, ValueError, OverflowError):

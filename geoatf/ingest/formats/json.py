@@ -91,7 +91,12 @@ class DocumentParser:
             return None
         rows, self.unreadable = list(chain.from_iterable(rows)) if first["list"] else rows, []
         parts = (rows[start : start + _BATCH_ROWS] for start in range(0, len(rows), _BATCH_ROWS))
-        return chain.from_iterable(self._table(names, [list(map(attrgetter(field), part)) for field in part[0].__struct_fields__], range(len(part))) for part in parts)
+        return chain.from_iterable(
+            self._table(
+                names, [list(map(attrgetter(field), part)) for field in part[0].__struct_fields__], range(len(part))
+            )
+            for part in parts
+        )
 
     def parse(self, values: list[Numbered]) -> Iterator[Parsed]:
         """Each value is a reply, a whole table, or one row of a table."""

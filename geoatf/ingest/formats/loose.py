@@ -26,8 +26,10 @@ class LooseParser:
         self._sbs, self._json = sbs.SbsParser(reading), DocumentParser(reading)
 
     def parse(self, lines: Lines, rows: Ints) -> list[Parsed]:
-        is_sbs = np.asarray(cells.matches(_column(lines, rows), sbs.START))
-        rest = rows[~is_sbs]
+        starts = pc.binary_slice(_column(lines, rows), 0, 8).dictionary_encode()  # few, in SBS
+        is_sbs = np.asarray(cells.matches(starts.dictionary, sbs.START).take(starts.indices))
+        if not (rest := rows[~is_sbs]).size:
+            return self._read(self._sbs.parse, lines, rows)
         has_frame = np.asarray(cells.matches(_column(lines, rest), FRAME_PATTERN))
         timed = pc.match_substring_regex(_without_frame(_column(lines, rest[has_frame])), _TIME)
         return [

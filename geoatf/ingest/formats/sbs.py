@@ -1,6 +1,8 @@
 """SBS, or BaseStation: the decoded messages of port 30003, one a line."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -89,11 +91,15 @@ class SbsParser:
             texts = pc.ascii_rtrim(fields.texts(field, rows), "Hh")  # it marks a height or a climb measured by GNSS
             return cells.numbers_of(texts, None if self._reading.live else name, decimal_comma)
 
-        def latest(field: int, values: NDArray[Any]) -> NDArray[Any]:
-            return self._latest[field].fill(address, time_s, values).compress(has_fix)
+        def latest(field: int, read: Callable[[Ints], NDArray[Any]]) -> NDArray[Any]:
+            own = np.flatnonzero(has_fix | fields.given(field, rows))
+            return self._latest[field].fill(address[own], time_s[own], read(rows[own])).compress(has_fix[own])
+
+        def codes(field: int, convert: Callable[[str], bytes], rows: Ints) -> NDArray[np.bytes_]:
+            return cells.each_distinct(fields.texts(field, rows), convert, "S8")
 
         alt_m = numbers(_ALTITUDE, "altitude", fixes) * FOOT_M
-        by_gnss = np.asarray(cells.matches(fields.texts(_ALTITUDE, fixes), "[Hh]$"))
+        by_gnss = cells.each_distinct(fields.texts(_ALTITUDE, fixes), lambda text: text.upper().endswith("H"), np.bool_)
         by_mlat = cells.each_distinct(fields.texts(0, fixes), lambda text: text.upper() == "MLAT", np.bool_)
         kept = sift_states(
             self._reading.dropped,
@@ -103,11 +109,11 @@ class SbsParser:
             lon=numbers(_LON, "longitude", fixes),
             alt_m=np.where(by_gnss, np.nan, alt_m),
             gnss_alt_m=np.where(by_gnss, alt_m, np.nan),
-            speed_mps=latest(_SPEED, numbers(_SPEED, "speed", rows)) * KNOT_MPS,
-            track_deg=latest(_TRACK, numbers(_TRACK, "track", rows)),
-            vertical_rate_mps=latest(_RATE, numbers(_RATE, "climb", rows)) * FOOT_PER_MINUTE_MPS,
-            callsign=latest(_CALLSIGN, cells.each_distinct(fields.texts(_CALLSIGN, rows), callsign_of, "S8")),
-            squawk=latest(_SQUAWK, cells.each_distinct(fields.texts(_SQUAWK, rows), squawk_of, "S4")),
+            speed_mps=latest(_SPEED, partial(numbers, _SPEED, "speed")) * KNOT_MPS,
+            track_deg=latest(_TRACK, partial(numbers, _TRACK, "track")),
+            vertical_rate_mps=latest(_RATE, partial(numbers, _RATE, "climb")) * FOOT_PER_MINUTE_MPS,
+            callsign=latest(_CALLSIGN, partial(codes, _CALLSIGN, callsign_of)),
+            squawk=latest(_SQUAWK, partial(codes, _SQUAWK, squawk_of)),
             source=np.where(by_mlat, Source.MLAT, Source.ADSB),
             on_ground=cells.each_distinct(fields.texts(_TYPE, fixes), "2".__eq__, np.bool_)
             | cells.flags_of(fields.texts(_GROUND, fixes)),

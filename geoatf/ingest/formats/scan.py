@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geoatf.compiled import kernel
+from geoatf.compiled import helper, kernel
 from geoatf.reports import FRAME_BYTES
 from geoatf.units import Ints
 
@@ -45,8 +45,7 @@ class Lines(NamedTuple):
 
 
 _NIBBLES = np.array([int(chr(c), 16) if c in b"0123456789abcdefABCDEF" else 16 for c in range(256)], np.uint8)
-# For a loop that only other loops call. Nothing here allocates, so numba need not count references to arrays.
-_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+_MOST_BEFORE_A_DIGIT = 9 * 10**17  # with one more, a number still fits into 64 bits
 _HEX = _NIBBLES < 16
 _DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _PADDING = np.isin(np.arange(256), list(b" \t\r\n\"'"))
@@ -54,16 +53,16 @@ _SEPARATORS = _PADDING | np.isin(np.arange(256), list(b",;|"))
 _NEWLINE, _POINT, _COMMA, _ZERO, _BRACE, _STAR, _AT, _PERCENT, _LESS = b"\n.,0{*@%<"
 
 
-@kernel(**_INNER)
+@helper
 def _skip(data: Bytes, at: int, end: int, skipped: NDArray[np.bool_]) -> int:
     while at < end and skipped[data[np.uint64(at)]]:
         at += 1
     return at
 
 
-@kernel(**_INNER)
+@helper
 def _lead(data: Bytes, at: int, end: int) -> tuple[int, int, float]:
-    """Reads what stands before a line's frame. Returns the form that this announces, the frame's place and the stamp."""
+    """Reads what precedes a line's frame. Returns the form that this announces, the frame's place and the stamp."""
     first = data[at]
     if first == _STAR:
         return Form.UNTIMED.value, at + 1, np.nan
@@ -73,24 +72,27 @@ def _lead(data: Bytes, at: int, end: int) -> tuple[int, int, float]:
             if i >= end or _NIBBLES[data[i]] > 15:
                 return Form.OTHER.value, at, np.nan
             ticks = ticks * 16 + _NIBBLES[data[i]]
-        return Form.CLOCKED.value, min(at + (15 if first == _LESS else 13), end), float(ticks)  # "<" adds a signal level
-    stop, number, scale, decimals = at, 0.0, 1.0, False
+        body = at + (15 if first == _LESS else 13)  # "<" also carries a signal level
+        return Form.CLOCKED.value, min(body, end), float(ticks)
+    stop, number, scale, decimals = at, 0, 1, False
     while stop < end:
         digit = _NIBBLES[data[np.uint64(stop)]]
-        if digit < 10 and scale < 1e6:  # whole microseconds stay exact in a float
-            number, scale = number * 10 + digit, scale * 10 if decimals else scale
-        elif digit >= 10:
+        if digit >= 10:
             if decimals or stop == at or data[stop] != _POINT:
                 break
             decimals = True
+        elif number >= _MOST_BEFORE_A_DIGIT:
+            scale *= decimals  # no time has so many whole digits, and a scale of 0 says so
+        elif scale < 1_000_000:  # whole microseconds stay exact in a float
+            number, scale = number * 10 + digit, scale * 10 if decimals else scale
         stop += 1
     body = _skip(data, stop, end, _SEPARATORS)
     if at < stop < body < end:
-        return Form.TIMED.value, body + (data[body] == _STAR), number / scale
+        return Form.TIMED.value, body + (data[body] == _STAR), number / scale if scale else np.inf
     return Form.UNTIMED.value, at, np.nan
 
 
-@kernel(**_INNER)
+@helper
 def _read_frame(data: Bytes, at: int, end: int, frames: Bytes, row: int) -> bool:
     """Reads the field at `at` into `frames[row]`, if it is a whole long frame."""
     stop, seen = at + 2 * FRAME_BYTES, 0
@@ -103,7 +105,7 @@ def _read_frame(data: Bytes, at: int, end: int, frames: Bytes, row: int) -> bool
     return seen < 16
 
 
-@kernel(_nrt=False, nogil=True)
+@kernel(_nrt=False, nogil=True)  # it makes no array, so numba need not count references
 def _scan(data: Bytes, offsets: NDArray[np.int64], forms: Bytes, stamps: NDArray[np.float64], frames: Bytes) -> None:
     for row in range(len(forms)):
         end = offsets[row + 1]
@@ -139,7 +141,9 @@ def scan(data: bytes, offsets: Ints | None = None) -> Lines:
     """Sorts out the lines of `data`, or its pieces between `offsets`, and reads those that hold a frame."""
     buffer = np.frombuffer(data, np.uint8)
     if offsets is None:
-        offsets = np.concatenate([[0], np.flatnonzero(buffer[:-1] == _NEWLINE) + 1, [len(data)]])
+        offsets = np.concatenate(
+            [[0], np.flatnonzero(buffer[:-1] == _NEWLINE) + 1, np.full(int(bool(data)), len(data))]
+        )
     count = len(offsets) - 1
     lines = Lines(
         data,

@@ -105,10 +105,11 @@ def read(lines: Lines, dropped: Counter[str]) -> Parsed:
     def column(name: str) -> list[Any]:
         return list(map(attrgetter(name), states))
 
-    columns: dict[str, Any] = {ours: floats(column(theirs)) for ours, theirs in (_FIELDS | _OPTIONAL).items()}
+    columns: dict[str, Any] = {ours: floats(column(theirs)) for ours, theirs in _FIELDS.items()}
+    columns |= {ours: floats(column(theirs)) for ours, theirs in _OPTIONAL.items() if theirs.encode() in lines.data}
     for ours, (theirs, convert) in _CODES.items():
-        if any(values := column(theirs)):
-            columns[ours] = list(map(convert, map(str, values)))
+        if theirs.encode() in lines.data:
+            columns[ours] = list(map(convert, map(str, column(theirs))))
     kept = sift_states(
         dropped,
         time_s=np.zeros(len(states)),

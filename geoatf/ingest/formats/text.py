@@ -26,15 +26,20 @@ _SHORTEST_LOOSE_LINE = 20  # a header or a prompt is no cause to load Arrow
 
 def frames_in(lines: Lines, reading: Reading) -> Parsed:
     """The reports of the lines that hold a frame. The lines that nothing has read are counted."""
-    counts = np.bincount(lines.form, minlength=len(Form)).tolist()
-    for form, reason in (*FAULTS.items(), (Form.SHORT, "not_adsb")):
-        if counts[form]:
-            reading.dropped[reason] += counts[form]
-    rows = np.flatnonzero(lines.form <= Form.CLOCKED)
-    frames = lines.frames if len(rows) == len(lines.form) else lines.frames.take(rows, axis=0)
+    rows, frames = np.flatnonzero(lines.form <= Form.CLOCKED.value), lines.frames
+    if len(rows) < len(frames):
+        counts, frames = np.bincount(lines.form, minlength=len(Form)).tolist(), frames.take(rows, axis=0)
+        for form, reason in (*FAULTS.items(), (Form.SHORT, "not_adsb")):
+            if counts[form]:
+                reading.dropped[reason] += counts[form]
     reports, kept = sift_frames(reading.dropped, np.zeros(len(rows)), frames)
-    rows = rows[kept]
-    return Parsed(reports, lines.stamp[rows], _CLOCKS.take(lines.form[rows]), rows)
+    rows = rows.take(kept)
+    return Parsed(reports, lines.stamp.take(rows), _CLOCKS.take(lines.form.take(rows)), rows)
+
+
+def _in_order(parts: list[Parsed]) -> Parsed:
+    parsed = Parsed.joined(parts)
+    return parsed if any(parsed is part for part in parts) else parsed.take(np.argsort(parsed.rows, kind="stable"))
 
 
 class TextParser:
@@ -45,19 +50,21 @@ class TextParser:
 
     def parse(self, lines: Lines) -> Parsed:
         """Each step takes its lines, and marks their form, so that the next leaves them alone."""
-        parts = [] if self._plain else self._loose_parts(lines)
-        numbered = [frames_in(lines, self._reading)] if Form.JSON not in lines.form else self._with_json(lines)
-        for part in () if self._plain else numbered:
-            unix = part.clock == Clock.UNIX
-            part.stamps[unix] = self._times.read(part.stamps[unix])
-        if "a bad line" not in self._reading.found and (bad := np.flatnonzero(lines.form == Form.OTHER)).size:
-            self._reading.found["a bad line"] = repr(lines.texts(bad[len(bad) // 2 :][:1])[0].strip()[:80])[1:]
-        parsed = Parsed.joined(parts := parts + numbered)
-        return parsed.take(np.argsort(parsed.rows, kind="stable")) if len(parts) > 1 else parsed
+        return _in_order(self._own_parts(lines)) if self._plain else self._parse_any(lines)
 
-    def _with_json(self, lines: Lines) -> list[Parsed]:
-        vectors = states.read(lines, self._reading.dropped)  # first, since it turns jet1090's lines into frames
-        return [frames_in(lines, self._reading), vectors]
+    def _parse_any(self, lines: Lines) -> Parsed:
+        loose, own = self._loose_parts(lines), self._own_parts(lines)
+        for part in own:
+            unix = part.clock == Clock.UNIX.value
+            part.stamps[unix] = self._times.read(part.stamps[unix])
+        if "a bad line" not in self._reading.found and (bad := np.flatnonzero(lines.form == Form.OTHER.value)).size:
+            self._reading.found["a bad line"] = repr(lines.texts(bad[len(bad) // 2 :][:1])[0].strip()[:80])[1:]
+        return _in_order(loose + own)
+
+    def _own_parts(self, lines: Lines) -> list[Parsed]:
+        # JSON comes first, since reading it turns jet1090's lines into frames.
+        parts = [states.read(lines, self._reading.dropped)] if Form.JSON.value in lines.form else []
+        return [*parts, frames_in(lines, self._reading)]
 
     def _loose_parts(self, lines: Lines) -> list[Parsed]:
         form, sizes = lines.form, np.diff(lines.offsets)

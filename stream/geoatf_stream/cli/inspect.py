@@ -9,9 +9,10 @@ import numpy as np
 import typer
 
 from geoatf.forecaster import DEAD_RECKONING, Forecaster
+from geoatf.offline import why_no_forecast
 from geoatf.reports import address_text
 from geoatf.tracking.trails import samples
-from geoatf_stream.cli.recordings import Files, Input, progress_bar, time_text, why_no_forecast
+from geoatf_stream.cli.recordings import Files, Input, progress_bar, time_text
 
 if TYPE_CHECKING:
     from geoatf.ingest.recording import Recording

@@ -1,6 +1,5 @@
 """The options of every command that reads recordings, and what such a command tells the user."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -11,8 +10,8 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from geoatf.forecaster import Forecaster
 from geoatf.ingest.command_options import Input
+from geoatf.offline import why_no_forecast
 from geoatf.reports import Reports
 
 if TYPE_CHECKING:
@@ -23,14 +22,6 @@ __all__ = ["Files", "Input", "progress_bar", "time_text", "why_no_forecast"]
 Files = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="Recordings in any format, folders of them, or - for stdin.")
 ]
-
-
-def why_no_forecast(forecaster: Forecaster, dropped: Counter[str], reports: int) -> str:
-    """The tracker's reason, and the reader's where it dropped more than it kept."""
-    from geoatf.ingest.reasons import main_fault
-
-    fault = None if dropped["outside_time_range"] else main_fault(dropped, more_than=reports)
-    return forecaster.explain() + (f"; the input holds {fault}" if fault else "")
 
 
 def time_text(time_ms: int) -> str:
