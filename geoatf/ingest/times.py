@@ -25,7 +25,7 @@ class NumberedTimes:
 
     def read(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         if self._live:  # each producer has its own unit
-            bounds, _, sizes = zip(*_UNITS, strict=True)
+            bounds, sizes = np.array([(bound, micros) for bound, _, micros in _UNITS]).T
             with np.errstate(over="ignore"):
                 return np.asarray(np.rint(values * np.take(sizes, np.searchsorted(bounds[:-1], values))) / 1e6)
         unit = self._unit

@@ -33,7 +33,7 @@ def test_every_file_gives_sound_forecasts_or_says_why_not(formats):
         forecaster = Forecaster("dead-reckoning")
         forecasts = forecaster.update(reports_in(path))
         if path.name in TOO_SHORT:
-            assert not len(forecasts) and "half a minute" in forecaster.explain()
+            assert not len(forecasts) and "no aircraft was followed" in forecaster.explain()
             continue
         assert len(forecasts) and np.isfinite(forecasts.path).all(), path.name
         assert forecasts.velocity[:, 0].max() < 400 and forecasts.anchor[:, 2].max() < 16_000, path.name
