@@ -98,8 +98,11 @@ class Recording:
                 yield batch
         if not self._count:
             name = self.sources[0].name if len(self.sources) == 1 else "the input"
-            why, example = why_nothing(self._dropped - before), self.sources[0].found.get("a bad line")
-            such_as = f", such as {example}" if example and why.endswith(REASONS["bad_line"]) else ""
+            why, found = why_nothing(self._dropped - before), self.sources[0].found
+            examples = {REASONS["bad_line"]: found.get("a bad line"), REASONS["bad_reply"]: found.get("a bad reply")}
+            such_as = "".join(
+                f", such as {example}" for end, example in examples.items() if example and why.endswith(end)
+            )
             raise NothingUsableError(f"nothing in {name} can be used: {why}{such_as}")
 
     def _read(self, source: Source, dropped: Counter[str]) -> Iterator[Reports]:

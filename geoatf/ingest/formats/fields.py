@@ -23,7 +23,7 @@ Cell = str | float | None
 @lru_cache(maxsize=1 << 16)
 def callsign_of(text: str | None) -> bytes:
     """Decoders pad with any of these signs."""
-    plain = (text or "").upper().strip(" \t_@#")
+    plain = (text or "").upper().strip().strip(" \t_@#")
     return plain[:8].strip().encode() if re.fullmatch(r"[A-Z0-9 -]+", plain) and plain not in _NO_CALLSIGN else b""
 
 

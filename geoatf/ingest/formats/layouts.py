@@ -39,7 +39,7 @@ NAMES = {
 _NEEDED = {"time": "time", "lat": "latitude", "lon": "longitude", "alt": "altitude"}
 _STAND_INS = {"lat": "position", "lon": "position", "alt": "gnss_alt"}
 HEIGHT_ROLES = ("alt", "gnss_alt", "selected_alt")
-OPENSKY = "OpenSky state vectors"
+OPENSKY, FLIGHTRADAR = "OpenSky state vectors", "Flightradar24"
 
 # A table's source is told by what it calls the altitude. pyopensky and traffic share names, but not units.
 SOURCES: dict[str, tuple[str, Units | None]] = {
@@ -114,7 +114,7 @@ _SPELLINGS = {
 def _source(names: dict[str, str]) -> tuple[str, Units | None]:
     altitude = names.get("alt") or names.get("gnss_alt", "")
     if "position" in names and names.get("track") == "direction":
-        return "Flightradar24", "aviation"
+        return FLIGHTRADAR, "aviation"
     if altitude == "geoaltitude" and names.get("lat") == "lat":
         altitude = "baroaltitude"
     return SOURCES.get(altitude, ("positions", None))

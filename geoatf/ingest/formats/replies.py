@@ -288,7 +288,8 @@ def decode(data: bytes, reading: Reading) -> list[Reply]:
     """The replies in `data`, up to the first thing that is none."""
     try:
         return _DECODER.decode_lines(data)  # which takes any run of JSON values
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        reading.found.setdefault("a bad reply", f"one where {error}"[:200])
         text, replies = data.decode(errors="replace").lstrip(), []
     while text:
         try:

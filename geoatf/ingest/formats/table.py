@@ -14,7 +14,7 @@ from geoatf.ingest.formats import cells, fields
 from geoatf.ingest.formats.cells import Column
 from geoatf.ingest.formats.dates import TimeReader
 from geoatf.ingest.formats.latest import NAME_LASTS_S, SETTING_LASTS_S, VELOCITY_LASTS_S, Latest
-from geoatf.ingest.formats.layouts import FACTORS, OPENSKY, SYSTEMS, Layout
+from geoatf.ingest.formats.layouts import FACTORS, FLIGHTRADAR, OPENSKY, SYSTEMS, Layout
 from geoatf.ingest.formats.text import frames_in
 from geoatf.ingest.parsed import Clock, Parsed, Reading
 from geoatf.ingest.units import is_one_flight, settle_units
@@ -64,6 +64,8 @@ class Table:
         """`columns` has an array for each of the layout's roles."""
         if not self._clocks:
             self._decimal_comma = cells.has_decimal_comma(columns.get("lat", columns["time"]).drop_null())
+            if self._layout.name == FLIGHTRADAR and "alt" in columns:  # in whole feet, so a point marks thousands
+                self._decimal_comma = bool(cells.matches(cells.texts_of(columns["alt"]), r"^\d\d?\.\d{3}$").true_count)
             self._clocks = {role: TimeReader(self._reading, self._decimal_comma) for role in ("time", "fix_time")}
         time_s = self._times(columns, "time")
         if not self._layout.holds_frames:

@@ -68,9 +68,18 @@ def test_one_row_a_message_is_read_in_feet_and_takes_its_velocity_from_the_rows_
 
 def test_decoded_messages_are_never_read_in_metres(cases, saved):
     rows = pd.read_csv(cases / "decoded-messages-100ft.csv", dtype=str)
-    assert reports_in(saved(rows[::-1].to_csv()))["alt_m"][0] == reports_in(saved(rows.to_csv()))["alt_m"][0] == np.float32(60.96)
+    assert (
+        reports_in(saved(rows[::-1].to_csv()))["alt_m"][0]
+        == reports_in(saved(rows.to_csv()))["alt_m"][0]
+        == np.float32(60.96)
+    )
     with pytest.raises(GeoATFError, match="units are unclear"):  # the roll alone is too short to tell
         reports_in(saved(rows.query("bds != '09'").to_csv()))
+
+
+def test_a_point_in_flightradar24s_feet_marks_thousands(cases, saved):
+    text = (cases / "fr24-flight.csv").read_text()
+    assert same(reports_in(saved(text.replace(",10000,", ",10.000,"))), reports_in(saved(text)))
 
 
 def test_flights_without_an_address_stay_apart(saved):
