@@ -1,15 +1,23 @@
-"""Benchmarks through Apache Kafka, with the worker or its peer as a process of its own."""
+"""Benchmarks through Apache Kafka, with the worker or its peer as a process of its own.
 
+    python -m benchmarks.serving RECORDING [--against OTHER/bin/geoatf] [--seconds 60]
+
+measures one worker on 20,000 aircraft at live speed, beside a Kafka echo and another install of GeoATF.
+"""
+
+import argparse
 import asyncio
 import gc
 import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,12 +35,12 @@ from geoatf_stream.kafka.sending import send_to
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.kafka.topics import ensure_topics
 from tests.support.broker import Broker
-from tests.support.command import wait_for
+from tests.support.command import GEOATF, wait_for
 from tests.support.workers import Served, produce, publish, scan
 
 PARTITIONS = 12
 TICK_MS = 100  # a live producer sends what it has this often
-LIVE_S, ECHO_S = 600, 120
+SETTLE_S = 5  # the first seconds of a live run are left out of its latency
 _TIME = re.compile(rb'(?:^|"time":)(\d+\.\d+)')
 
 
@@ -58,12 +66,13 @@ def _cpu_s_when_idle(process):
 
 
 @contextmanager
-def _ours(kafka, load, scratch):
-    for lap in load.history():
+def _ours(kafka, load, scratch, model="geoatf-flow", command=GEOATF):
+    remembers = model != "dead-reckoning"
+    for lap in load.history() if remembers else ():
         produce(kafka, {0: [(b"history", value) for value in encode_samples(lap)]}, "tracks")
-    served = Served(kafka, scratch / "serve.log", "--model", "geoatf-flow", "--device", "cpu", "--start", "earliest")
+    served = Served(kafka, scratch / "serve.log", "--model", model, "--device", "cpu", command=command)
     try:
-        wait_for(lambda: served.logged("refilled"), "flow memory to be full", 600)
+        wait_for(lambda: served.logged("refilled") or not remembers, "flow memory to be full", 1200)
         yield served.wait_ready().process
     finally:
         served.kill()
@@ -127,7 +136,7 @@ def _ticks(batch):
 
 
 async def _latencies_ms(kafka, ticks):
-    """Sends at live speed. For each record out: ms since the tick that held its frame went in, and that tick."""
+    """Sends at live speed. For each record out: ms since the tick that held its frame went in, and its second."""
     sent_s, heard = np.zeros(len(ticks)), []
 
     async def listen(consumer):
@@ -146,32 +155,62 @@ async def _latencies_ms(kafka, ticks):
         listener.cancel()
     heard_s, time_s = np.array(heard, float).T
     tick = (np.rint(1000 * (time_s - START_S)).astype(int) - 1000 * WARM_S) // TICK_MS
-    return 1000 * (heard_s - sent_s[tick]), tick
+    return 1000 * (heard_s - sent_s[tick]), tick * TICK_MS / 1000
 
 
-def live(recording, scratch):
-    """20,000 aircraft at live speed on one worker. The producer, the broker and the subscriber share its machine."""
-    load = Load(recording, 20_000)
-    frames = load.frames(WARM_S + LIVE_S)
+class _Run(NamedTuple):
+    forecasts: int
+    latencies_ms: np.ndarray
+    cores: float
+    peak_mb: float
+
+
+def _live_run(kafka, process, ticks):
+    warm_s = _cpu_s_when_idle(process)
+    latencies_ms, sent_s = asyncio.run(_latencies_ms(kafka, ticks))
+    cores = (_cpu_s(process) - warm_s) / (len(ticks) * TICK_MS / 1000)
+    peak_kb = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+    return _Run(len(latencies_ms), latencies_ms[sent_s >= SETTLE_S], cores, peak_kb * 1.024e-3)
+
+
+def live(recording, scratch, against=None, seconds=60, aircraft=20_000, model="geoatf-flow"):
+    """One worker at live speed, with full flow memory. The producer, broker and subscriber share its machine."""
+    load, commands = Load(recording, aircraft), [GEOATF, *([[against]] if against else [])]
+    frames, runs = load.frames(WARM_S + seconds), []
     gc.disable()  # this process's own pauses would count as latency
     with Broker(scratch / "live", jvm=("-Xmx1g",)) as broker:
-        with _ours(kafka := _topics(broker), load, scratch) as process:
-            publish(kafka, (next(frames) for _ in range(WARM_S)))
-            ticks = [records for batch in frames for records in _ticks(batch)]
-            warm_s = _cpu_s_when_idle(process)
-            ours_ms, tick = asyncio.run(_latencies_ms(kafka, ticks))
-            cores = (_cpu_s(process) - warm_s) / LIVE_S
-            peak_kb = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+        topics = [_topics(broker) for _ in commands]
+        for _ in range(WARM_S // 20):
+            batches = [next(frames) for _ in range(20)]
+            for kafka in topics:
+                publish(kafka, batches)
+        ticks = [records for batch in frames for records in _ticks(batch)]
+        for kafka, command in zip(topics, commands, strict=True):
+            with _ours(kafka, load, scratch, model, command) as process:
+                runs.append(_live_run(kafka, process, ticks))
         with _peer("echo", kafka := _topics(broker)) as process:
-            _cpu_s_when_idle(process)
-            echo_ms, echo_tick = asyncio.run(_latencies_ms(kafka, ticks[: ECHO_S * 1000 // TICK_MS]))
+            echo = _live_run(kafka, process, ticks)
     gc.enable()
-    minute = 60_000 // TICK_MS
-    echo_ms = echo_ms[echo_tick >= minute // 6]  # its first seconds are its warm-up
-    row("20,000 aircraft live, forecasts", len(ours_ms), "due", load.aircraft * LIVE_S / 15)
-    row("Its latency, p99, ms", np.percentile(ours_ms, 99), "Kafka echo", np.percentile(echo_ms, 99))
-    row("Its latency, median, ms", np.median(ours_ms), "Kafka echo", np.median(echo_ms))
-    last, first = ours_ms[tick >= len(ticks) - minute], ours_ms[tick < minute]
-    row("Its median in the last minute, ms", np.median(last), "the first", np.median(first))
-    row("Its share of one core", cores)
-    row("Its peak memory, MB", peak_kb * 1.024e-3)
+    ours, other = runs[0], runs[1] if against else None
+    row(f"{aircraft:,} aircraft live, forecasts", ours.forecasts, "due", aircraft * seconds / 15)
+    for name, percentile in (("p99", 99), ("median", 50)):
+        ours_ms = np.percentile(ours.latencies_ms, percentile)
+        for peer, run in [("Kafka echo", echo)] + [("the other install", other)] * bool(other):
+            row(f"Its latency, {name}, ms", ours_ms, peer, np.percentile(run.latencies_ms, percentile))
+    row("Its share of one core", ours.cores, "the other install", other and other.cores)
+    row("Its peak memory, MB", ours.peak_mb, "the other install", other and other.peak_mb)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("recording", type=Path)
+    parser.add_argument("--against", help="the `geoatf` command of another install")
+    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--aircraft", type=int, default=20_000)
+    parser.add_argument("--model", default="geoatf-flow")
+    with tempfile.TemporaryDirectory() as scratch:
+        live(scratch=Path(scratch), **vars(parser.parse_args()))
+
+
+if __name__ == "__main__":
+    main()

@@ -2,16 +2,20 @@
 
 import json
 import signal
+import socket
 import subprocess
+import time
 import urllib.request
 from collections import Counter
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
+from geoatf import Forecaster
 from geoatf.ingest import lines
 from geoatf.reports import from_states
-from geoatf.simulator import simulate
+from geoatf.simulator import START_S, simulate
 from tests.support.command import GEOATF, environment, geoatf, wait_for
 from tests.support.workers import Served, assert_same, messages, undisturbed, wait_caught_up
 
@@ -69,9 +73,53 @@ def test_with_no_file_the_traffic_is_simulated_and_labelled_so(tmp_path):
     assert assert_same([json.loads(line) for line in done.stdout.splitlines()], undisturbed(simulate(10, 100))) == 0
 
 
+def test_simulated_traffic_is_cut_by_time_and_place_and_saved_as_its_name_says(tmp_path):
+    cut = "--since", "+2m", "--until", "+5m", "--bbox", "12,55,13.5,56"
+    geoatf("demo", *cut, "-o", tmp_path / "out.parquet", *RECKON)
+    points = pq.read_table(tmp_path / "out.parquet").to_pydict()
+    assert START_S + 120 < min(points["time"]) < START_S + 180 < START_S + 280 < max(points["time"]) < START_S + 301
+    assert 11.9 < min(points["anchor_lon"]) < max(points["anchor_lon"]) < 13.6
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--bbox", "0,0,1,1", "--aircraft", "1", "--speed", "max", "--port", "0"), "no report lies within --bbox"),
+        (("a.csv", "--duration-s", "5"), "for simulated traffic"),
+    ],
+)
+def test_an_option_that_can_have_no_effect_is_an_error(arguments, words):
+    done = geoatf("demo", *arguments, *RECKON, check=False)
+    assert done.returncode == 1
+    assert words in done.stderr
+
+
+def test_live_traffic_is_remembered_in_a_file_by_default(tmp_path):
+    batches = list(simulate(40, 1260, batch_s=60, loss=0.7, start_s=int(time.time()) - 1200))
+    expected = len(undisturbed(batches[:-1]))
+    with socket.create_server(("127.0.0.1", 0)) as receiver, (tmp_path / "out").open("w") as stdout:
+        command = [*GEOATF, "demo", f"tcp://127.0.0.1:{receiver.getsockname()[1]}", "-o", "-"]
+        demo = subprocess.Popen(command, env=environment(XDG_STATE_HOME=str(tmp_path)), stdout=stdout)
+        try:
+            receiver.settimeout(120)
+            with receiver.accept()[0] as connection:
+                connection.sendall(b"".join(map(lines.encode, batches[:-1])))
+                wait_for(lambda: (tmp_path / "out").read_bytes().count(b"\n") > 0.9 * expected, "the forecasts")
+                demo.send_signal(signal.SIGINT)
+                assert demo.wait(10) == 0
+        finally:
+            demo.kill()
+    memories = None, tmp_path / "geoatf/demo.memory"
+    forgetful, mindful = (Forecaster(device="cpu", memory=memory).update(batches[-1]).path for memory in memories)
+    assert np.abs(forgetful - mindful)[..., :2].max() > 0.01
+
+
 def test_a_run_without_a_forecast_says_why(tmp_path):
-    (tmp_path / "short.csv").write_bytes(lines.encode(next(simulate(2, 5, batch_s=5))))
-    assert "half a minute" in geoatf("demo", tmp_path / "short.csv", "-o", tmp_path / "out.jsonl", *RECKON).stderr
+    (tmp_path / "short.csv").write_bytes(lines.encode(next(simulate(2, 2, batch_s=2))))
+    assert (
+        "no aircraft was followed"
+        in geoatf("demo", tmp_path / "short.csv", "-o", tmp_path / "out.jsonl", *RECKON).stderr
+    )
 
 
 def test_the_demo_serves_its_map_on_loopback_until_ctrl_c(tmp_path):

@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 
 GEOATF = [sys.executable, "-m", "geoatf_stream"]
+_STATE = tempfile.TemporaryDirectory()  # so that no test touches the flow memory of whoever runs it
 
 
 def environment(kafka=None, **variables):
@@ -17,7 +19,7 @@ def environment(kafka=None, **variables):
             "GEOATF_TOPIC_PREFIX": kafka.topic_prefix,
             "GEOATF_PARTITIONS": str(kafka.partitions),
         }
-    return env | {"OMP_NUM_THREADS": "1"} | variables
+    return env | {"OMP_NUM_THREADS": "1", "XDG_STATE_HOME": _STATE.name} | variables
 
 
 def geoatf(*args, kafka=None, check=True, **variables):

@@ -44,6 +44,9 @@ class _Consumer:
 
     last_stable_offset = highwater
 
+    def last_poll_timestamp(self, tp):
+        return 0
+
 
 def fetch(merge, topic, counts):
     """One fetch of a merge, from a broker that gives at most so many records of each partition."""

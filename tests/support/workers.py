@@ -31,9 +31,9 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class Served:
     """One `geoatf serve`. `fault` names one of those in `faults.py`."""
 
-    def __init__(self, kafka, log, *args, fault=None, **variables):
+    def __init__(self, kafka, log, *args, fault=None, command=GEOATF, **variables):
         self._log = Path(log)
-        command = [sys.executable, str(Path(__file__).with_name("faults.py")), fault] if fault else GEOATF
+        command = [sys.executable, str(Path(__file__).with_name("faults.py")), fault] if fault else command
         defaults = {"GEOATF_MODEL": "dead-reckoning", "GEOATF_METRICS_PORT": "0"}
         with self._log.open("w") as stderr:
             self.process = subprocess.Popen(

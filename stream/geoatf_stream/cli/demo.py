@@ -2,30 +2,20 @@
 
 import asyncio
 import math
-from collections import Counter
-from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import structlog
 import typer
 
 from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
-from geoatf.forecaster import DEFAULT_MODEL
-from geoatf.output import output_file
-from geoatf.reports import Reports
+from geoatf.forecaster import DEFAULT_MODEL, Forecaster
 from geoatf_stream.cli.options import Host, Model, Output, parse_speed
-from geoatf_stream.cli.recordings import Input, why_no_forecast
-from geoatf_stream.feed import Live, is_url, listen
-from geoatf_stream.replay import paced
+from geoatf_stream.cli.recordings import Input
+from geoatf_stream.feed import Live
 from geoatf_stream.worker.settings import Settings
 
-if TYPE_CHECKING:
-    from geoatf_stream.demo.pipeline import Pipeline
-
-log = structlog.get_logger()
-
+_AIRCRAFT = 60
 _SAVED_SIMULATION_S = 600
 
 
@@ -42,7 +32,12 @@ def demo(
     output: Output = None,
     model: Model = DEFAULT_MODEL,
     device: Device = "auto",
-    aircraft: Annotated[int, typer.Option(min=1, max=100_000, help="Of simulated traffic.")] = 60,
+    memory: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="Keep flow memory in this file. Live traffic has one unless given."),
+    ] = None,
+    no_memory: Annotated[bool, typer.Option("--no-memory", help="Keep no such file for live traffic.")] = False,
+    aircraft: Annotated[int, typer.Option(min=1, max=100_000, help="Of simulated traffic.")] = _AIRCRAFT,
     duration_s: Annotated[
         float | None, typer.Option(min=1, help="Of simulated traffic. Unless given: endless, or 600 with -o.")
     ] = None,
@@ -52,48 +47,29 @@ def demo(
     attribution: Annotated[str, typer.Option(help="The credit that those tiles ask for.")] = "",
 ) -> None:
     """Run a broker, a worker, alerts and the map in one. With -o, save the forecasts and exit at the input's end."""
-    from geoatf_stream.demo import run
+    from geoatf.writers import forecast_writer
+    from geoatf_stream.alerts.service import AlertService
+    from geoatf_stream.demo.run import run
+    from geoatf_stream.demo.traffic import given, simulated
+    from geoatf_stream.demo.worker import usual_memory_file
     from geoatf_stream.kafka.embedded import embedded_broker
+    from geoatf_stream.map.server import serve_map
 
-    dropped: Counter[str] = Counter()
+    if inputs and (aircraft != _AIRCRAFT or duration_s):
+        raise GeoATFError("--aircraft and --duration-s are for simulated traffic. Cut other input with --until")
     speed = speed or (math.inf if output else 1.0)
-    batches: AsyncIterator[Reports]
-    files: set[Path] = set()
-    if not inputs:
-        label = "Simulated traffic"
-        batches = run.simulated(aircraft, duration_s or (_SAVED_SIMULATION_S if output else None), speed)
-    elif all(map(is_url, inputs)):
-        label = "Live traffic"
-        batches = listen(inputs, dropped, live, bbox=source.bbox, units=source.units, date_order=source.date_order)
-    elif any(map(is_url, inputs)):
-        raise GeoATFError("give either recordings or live sources, since their times cannot be merged")
+    if inputs:
+        traffic = given(inputs, source, live, speed)
     else:
-        recording = source.open(map(Path, inputs), dropped)
-        label, batches, files = "Recorded traffic", paced(source.select(recording, dropped), speed), recording.inputs
-
-    def summarise(pipeline: "Pipeline") -> None:
-        if engine := pipeline.worker.engine:
-            unused = dict(dropped + engine.forecaster.dropped)
-            log.info("done", input=label, forecasts=pipeline.forecasts, reports=pipeline.reports, dropped=unused)
-            if not pipeline.forecasts:
-                log.warning("no forecast", why=why_no_forecast(engine.forecaster, dropped, pipeline.reports))
-
+        traffic = simulated(aircraft, duration_s or (_SAVED_SIMULATION_S if output else None), source, speed)
+    if traffic.source.kind == "live" and not (memory or no_memory) and Forecaster(model, device="cpu").has_memory:
+        memory = usual_memory_file()
     settings = Settings(model, device)
     with embedded_broker() as kafka:
         if output:
-            with output_file(output, files) as file:
-                summarise(asyncio.run(run.to_file(kafka, settings, batches, file)))
+            with forecast_writer(output, traffic.files) as writer:
+                asyncio.run(run(kafka, settings, traffic, memory, writer=writer))
         else:
-            asyncio.run(
-                run.to_map(
-                    kafka,
-                    settings,
-                    batches,
-                    summarise,
-                    label=label,
-                    host=host,
-                    port=port,
-                    tiles=tiles,
-                    attribution=attribution,
-                )
-            )
+            service = AlertService(kafka, round_s=0.05)
+            server = serve_map(kafka, host, port, tiles=tiles, attribution=attribution, source=traffic.source)
+            asyncio.run(run(kafka, settings, traffic, memory, alerts=service, map_server=server))

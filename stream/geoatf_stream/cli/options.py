@@ -22,6 +22,11 @@ MaxAircraft = Annotated[int, typer.Option(min=1, help="Most aircraft tracked at 
 Speed = Annotated[
     float, typer.Option(parser=parse_speed, metavar="N|max", help="Times real time, or max for flat out.")
 ]
-Output = Annotated[Path | None, typer.Option("--output", "-o", dir_okay=False, help="Write JSON lines to this file.")]
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", dir_okay=False, help="Write here. Forecasts may be .jsonl, .parquet, .csv, .geojson."
+    ),
+]
 Host = Annotated[str, typer.Option(help="Address to listen on.")]
 Start = Annotated[Literal["earliest", "latest"], typer.Option(help="Where to begin when no offset is committed.")]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
+_USUAL_PORT = 9464
 _HAND_OVER_S = 6.0
 _SUMMARY_S = 60
 
@@ -26,14 +27,15 @@ def serve(
     kafka: Kafka,
     host: Host = "127.0.0.1",
     metrics_port: Annotated[
-        int, typer.Option(min=0, max=65535, help="Of /metrics, /healthz and /readyz. 0 takes any free one.")
-    ] = 9464,
+        int | None,
+        typer.Option(min=0, max=65535, help="Of /metrics, /healthz and /readyz. Unless given: 9464 if free, or any."),
+    ] = None,
 ) -> None:
     """Read raw ADS-B from Kafka and publish forecasts. Run more of them to share the work."""
     asyncio.run(_serve(kafka, settings, host, metrics_port))
 
 
-async def _serve(kafka: Kafka, settings: Settings, host: str, port: int) -> None:
+async def _serve(kafka: Kafka, settings: Settings, host: str, port: int | None) -> None:
     from geoatf_stream.listening import listening
     from geoatf_stream.monitoring import endpoints
     from geoatf_stream.worker.engine import ModelFailure
@@ -42,8 +44,10 @@ async def _serve(kafka: Kafka, settings: Settings, host: str, port: int) -> None
     worker = Worker(kafka, settings)
     on_stop_signal(worker.stopping.set)
     try:
-        async with listening(endpoints(worker.health, worker.metrics), host, port, "--metrics-port") as url:
-            log.info("starting", model=settings.model, topic=kafka.topic("raw"), metrics=f"{url}metrics")
+        app = endpoints(worker.health, worker.metrics)
+        async with listening(app, host, port, "--metrics-port", _USUAL_PORT) as url:
+            topics = {"topic": kafka.topic("raw"), "forecasts_topic": worker.kafka.topic("forecasts")}
+            log.info("starting", model=settings.model, **topics, metrics=f"{url}metrics")
             await until_first(worker.run(), _give_up(worker), _summarise(worker))
     except BaseException as error:
         start_exit_deadline()

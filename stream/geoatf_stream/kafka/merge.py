@@ -30,6 +30,7 @@ _TAG = np.dtype(
         ("partition", "i8"),
         ("offset", "i8"),
         ("stamp_ms", "i8"),  # the record's Kafka timestamp
+        ("came_ms", "f8"),  # the same, unless this host's clock shows it to be wrong
         ("arrival_ms", "f8"),  # the same, unless the partition's other records show it to be wrong
         ("read_s", "f8"),  # by `time.monotonic`
         ("time_ms", "f8"),
@@ -66,6 +67,7 @@ class _Partition:
     read_before_ms: float = -math.inf
     awaited_s: float = 0.0  # how long it has been asked in vain
     released_offset: int = -1
+    ended_ms: float = -math.inf  # when, by this host's clock, it last had nothing unread
 
 
 class Merge:
@@ -79,6 +81,7 @@ class Merge:
         self._topic, self._capacity, self._linger_s = topic, capacity, linger_s
         self._partitions: dict[int, _Partition] = {}
         self._waiting = self._due = _NOTHING
+        self._came_after_ms: dict[int, float] = {}  # the records of the last fetch, by this host's clock
 
     def open(self, partition: int, offset: int) -> None:
         """Takes a partition up, afresh, at the offset to which the caller has sent the consumer."""
@@ -123,6 +126,7 @@ class Merge:
         if self.due:
             return {}
         wanted, began_s = self._wanted(), time.monotonic()
+        self._came_after_ms = {number: partition.ended_ms for number, partition in self._partitions.items()}
         batches = await consumer.getmany(*(partition.tp for partition in wanted), timeout_ms=1000 * timeout_s)
         waited_s = time.monotonic() - began_s
         fetched = {tp.partition: records for tp, records in batches.items() if tp.partition in self._partitions}
@@ -131,22 +135,10 @@ class Merge:
             records, end = fetched.get(partition.tp.partition, []), _known_end(consumer, partition.tp)
             if not records and partition.position < end:  # transaction markers take offsets, but are no records
                 partition.position = max(partition.position, await consumer.position(partition.tp))
-            self.note(partition.tp.partition, records, end, waited_s)
+            self._note(partition, records, end, waited_s)
+            if not partition.behind:
+                partition.ended_ms = consumer.last_poll_timestamp(partition.tp)
         return fetched
-
-    def note(self, number: int, records: Sequence[ConsumerRecord], end: float, waited_s: float = 0.0) -> None:
-        """What `fetch` learnt of a partition: the records that it gave, and the offset at which it ends."""
-        partition = self._partitions[number]
-        if records:
-            partition.position = records[-1].offset + 1
-            partition.read_before_ms = partition.read_to_ms
-            partition.read_to_ms = median_low([record.timestamp for record in records])
-            if len(tags := self._waiting.tags):  # what came earlier cannot have arrived later
-                tags["arrival_ms"][(tags["partition"] == number) & (tags["arrival_ms"] > partition.read_to_ms)] = (
-                    partition.read_to_ms
-                )
-        partition.behind = partition.position < end
-        partition.awaited_s = partition.awaited_s + waited_s if partition.behind and not records else 0.0
 
     def add(
         self,
@@ -166,6 +158,8 @@ class Merge:
         tags["offset"] = [record.offset for record in records]
         tags["stamp_ms"] = [record.timestamp for record in records]
         tags["arrival_ms"] = np.maximum(tags["stamp_ms"], [self._partitions[n].read_before_ms for n in numbers])
+        tags["came_ms"] = np.maximum(tags["stamp_ms"], [self._came_after_ms[number] for number in numbers])
+        tags["came_ms"] = np.minimum(tags["came_ms"], 1000 * time.time())
         tags["read_s"] = time.monotonic()
         tags["key"] = numbers if keys is None else keys
         tags["time_ms"] = tags["arrival_ms"] if times_ms is None else times_ms
@@ -201,6 +195,18 @@ class Merge:
         overtaken = held.tags["offset"] <= np.array(last_offsets, np.int64)
         self._waiting, self._due = held.select(~overtaken), _NOTHING
         return held.select(overtaken)
+
+    def _note(self, partition: _Partition, records: Sequence[ConsumerRecord], end: float, waited_s: float) -> None:
+        """What `fetch` learnt of a partition: the records that it gave, and the offset at which it ends."""
+        if records:
+            partition.position = records[-1].offset + 1
+            partition.read_before_ms = partition.read_to_ms
+            partition.read_to_ms = median_low([record.timestamp for record in records])
+            if len(tags := self._waiting.tags):  # what came earlier cannot have arrived later
+                own = tags["partition"] == partition.tp.partition
+                tags["arrival_ms"][own] = np.minimum(tags["arrival_ms"][own], partition.read_to_ms)
+        partition.behind = partition.position < end
+        partition.awaited_s = partition.awaited_s + waited_s if partition.behind and not records else 0.0
 
     def _horizon_ms(self) -> float:
         """The arrival time up to which every partition has been read, but for those that are stuck."""

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, TypeVar
 
-import msgspec
 import numpy as np
 import structlog
 from aiokafka import ConsumerRecord
@@ -17,14 +16,17 @@ from aiokafka import ConsumerRecord
 from geoatf import Forecaster
 from geoatf.errors import GeoATFError
 from geoatf.ingest import lines
-from geoatf.messages import Rejected, Samples
+from geoatf.messages import Samples
 from geoatf.reports import address_text
 from geoatf.rows import as_rows
 from geoatf.scoring.scorecard import Scorecard
 from geoatf.tracking.trails import TRAIL, Trails, samples
 from geoatf_stream.kafka.merge import Batch, Fetched, Merge
 from geoatf_stream.kafka.partitioning import partitions_of
-from geoatf_stream.worker.checkpoint import Checkpoint, History
+from geoatf_stream.kafka.rejected import dead_letter
+from geoatf_stream.worker.checkpoint import Checkpoint
+from geoatf_stream.worker.clocks import ClockWatch
+from geoatf_stream.worker.history import History
 from geoatf_stream.worker.metrics import Metrics
 
 log = structlog.get_logger()
@@ -33,7 +35,6 @@ Result = TypeVar("Result")
 BATCH_TRAILS = 2_000  # about a second of the slowest model, which is how long a hand-over may have to wait
 _HELD_TRAILS = 12_000
 _TRAIL_BYTES = np.dtype((np.void, TRAIL.itemsize))  # NumPy copies plain bytes much faster than fields
-_DEAD_LETTER_BYTES = 256 * 1024  # of a record's value, so that a dead letter is never too large itself
 _COMPLAINT_S = 60
 
 
@@ -50,11 +51,11 @@ class Output:
 
 
 class Engine:
-    def __init__(self, forecaster: Forecaster, metrics: Metrics, topic: str) -> None:
+    def __init__(self, forecaster: Forecaster, metrics: Metrics, topic: str, expects_live: bool = True) -> None:
         self.forecaster, self.scorecard = forecaster, Scorecard()
         self.merge = Merge(topic, capacity=_HELD_TRAILS)
         self._metrics, self._topic = metrics, topic
-        self._histories: dict[int, History] = {}
+        self._history, self._clocks = History(), ClockWatch(metrics, warn=expects_live)
         self._taken_over_at: dict[int, int] = {}  # each partition's offset up to which its last owner published
         self._complain_at = 0.0
         self._thread = ThreadPoolExecutor(1, "model")
@@ -78,19 +79,21 @@ class Engine:
 
     def checkpoints(self) -> dict[int, Checkpoint]:
         """What may be committed once all output so far is acknowledged."""
-        return {p: Checkpoint(self._histories[p].rebuild_offset(at), at) for p, at in self.published().items()}
+        self._metrics.aircraft.set(self.forecaster.aircraft)  # counting takes too long to do at every step
+        unreleased = self.merge.unreleased
+        return {p: Checkpoint(self._history.rebuild_offset(p, unreleased[p]), at) for p, at in self.published().items()}
 
     def open(self, partition: int, checkpoint: Checkpoint) -> None:
         self.forecaster.forget(partition)
-        self._histories[partition], self._taken_over_at[partition] = History(checkpoint.rebuild), checkpoint.published
+        self._taken_over_at[partition] = checkpoint.published
+        self._history.open(partition, checkpoint.rebuild)
         self.merge.open(partition, checkpoint.rebuild)
 
     def keep_only(self, partitions: Collection[int]) -> None:
-        for partition in self._histories.keys() - partitions:
+        for partition in self.merge.positions.keys() - partitions:
             self.forecaster.forget(partition)
             self.merge.close(partition)
-            del self._histories[partition]
-        self._metrics.aircraft.set(self.forecaster.aircraft)
+            self._history.close(partition)
 
     def remember(self, samples: Samples) -> None:
         with self._metrics.stage("remember"):
@@ -101,7 +104,6 @@ class Engine:
         seen: list[ConsumerRecord] = []
         fresh: list[ConsumerRecord] = []
         for partition, records in fetched.items():
-            self._histories[partition].skip(records[0].offset, sum([r.serialized_value_size for r in records]))
             count = bisect_left(records, self._taken_over_at[partition], key=lambda record: record.offset)
             seen += records[:count]
             fresh += records[count:]
@@ -115,7 +117,8 @@ class Engine:
         if fresh:
             reports, output.rejected = self._track(fresh, partitions)
             self._metrics.count_input(len(fresh), reports, dropped - before)
-        self._metrics.aircraft.set(self.forecaster.aircraft)
+        for records in fetched.values():
+            self._history.tick(records[-1])
         return self._forecast(self.merge.release(BATCH_TRAILS), output)
 
     def finish(self, everything: bool = False) -> Output:
@@ -135,16 +138,19 @@ class Engine:
                 self._complain(strays)
                 reports, source, found_on = reports.compress(at_home), source[at_home], found_on[at_home]
         with self._metrics.stage("track"):
+            self._history.note(reports, records, source)
             starts = np.flatnonzero(np.diff(found_on, prepend=-1)).tolist()
+            parts, anchors = [], []
             for start, end in pairwise([*starts, len(reports)]):
                 partition = int(found_on[start])
                 trails = self.forecaster.track(reports[start:end], partition)
-                anchors = [records[index] for index in source[start + trails["row"]].tolist()]
-                offsets = [record.offset for record in anchors]
-                self._histories[partition].note(offsets, trails["address"].tolist(), trails["time_ms"].tolist())
-                if anchors and offsets[0] >= self._taken_over_at[partition]:
-                    self.merge.add(trails.view(_TRAIL_BYTES), anchors, trails["time_ms"], trails["address"])
-        return len(reports), [_dead_letter(records[index], reason) for index, reason in sorted(rejected.items())]
+                if len(trails) and records[source[start]].offset >= self._taken_over_at[partition]:
+                    parts.append(trails.view(_TRAIL_BYTES))
+                    anchors += [records[index] for index in source[start + trails["row"]].tolist()]
+            if parts:
+                items = np.concatenate(parts)
+                self.merge.add(items, anchors, items.view(TRAIL)["time_ms"], items.view(TRAIL)["address"])
+        return len(reports), [dead_letter(records[index], reason) for index, reason in sorted(rejected.items())]
 
     def _forecast(self, batch: Batch, output: Output) -> Output:
         if not len(batch.items):
@@ -156,9 +162,10 @@ class Engine:
             keys = [address_text(address).encode() for address in forecasts.address.tolist()]
             output.forecasts = list(zip(keys, forecasts.to_json(), strict=True))
             output.stamps_ms = batch.tags["stamp_ms"][trails["ready"]].tolist()
-            output.samples = samples(trails) if self.forecaster.has_memory else None
+            output.samples = samples(trails.compress(trails["sound"])) if self.forecaster.has_memory else None
         with self._metrics.stage("score"):
             self.scorecard.update(trails, forecasts)
+            self._clocks.check(forecasts, batch.tags["came_ms"][trails["ready"]])
         return output
 
     def _complain(self, strays: int) -> None:
@@ -170,10 +177,3 @@ class Engine:
                 remedy="key records by lower-case hex address with Kafka's default (murmur2) partitioner, or re-key "
                 f"the topic with `geoatf feed kafka://{self._topic} --raw-topic ANOTHER` and serve that one",
             )
-
-
-def _dead_letter(record: ConsumerRecord, reason: str) -> tuple[bytes, bytes]:
-    """The key and value of its message on the rejected topic."""
-    value, place = record.value or b"", (record.topic, record.partition, record.offset)
-    letter = Rejected(1, reason, *place, record.timestamp, len(value), value[:_DEAD_LETTER_BYTES])
-    return "{}/{}/{}".format(*place).encode(), msgspec.json.encode(letter)

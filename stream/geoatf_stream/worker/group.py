@@ -11,6 +11,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import CommitFailedError, CoordinatorNotAvailableError
 
 from geoatf_stream.kafka.clients import retry
+from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.worker.checkpoint import Checkpoint
 
 log = structlog.get_logger()
@@ -37,8 +38,9 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     A rebalance waits until that loop has handled the revocation. No commit can therefore race one.
     """
 
-    def __init__(self, consumer: AIOKafkaConsumer, admin: AIOKafkaAdminClient, topic: str, name: str) -> None:
-        self._consumer, self._admin, self.topic, self._name = consumer, admin, topic, name
+    def __init__(self, consumer: AIOKafkaConsumer, admin: AIOKafkaAdminClient, kafka: Kafka, name: str) -> None:
+        self._consumer, self._admin, self._name = consumer, admin, name
+        self.topic, self._forecasts_topic = kafka.topic("raw"), kafka.topic("forecasts")
         self.changes: deque[set[int] | asyncio.Event] = deque()  # an assignment, or a revocation that waits
         self._committed: dict[int, Checkpoint] = {}
         self._tried: dict[int, Checkpoint] = {}  # a commit that got no answer may still have been stored
@@ -84,9 +86,10 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         if not changed:
             return
         self._tried |= changed
+        commits = {self.tp(p): checkpoint.to_commit(self._forecasts_topic) for p, checkpoint in changed.items()}
         try:
             async with asyncio.timeout(_COMMIT_S):
-                await self._consumer.commit({self.tp(p): checkpoint.to_commit() for p, checkpoint in changed.items()})
+                await self._consumer.commit(commits)
         except (CommitFailedError, TimeoutError) as error:
             log.warning("offsets were not committed", cause=type(error).__name__)
         else:

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
+from geoatf.forecaster import DEFAULT_MODEL
 from geoatf.scoring.scorecard import BOUND_AXES, ERROR_AXES, HORIZONS_S, SOURCES, Scorecard
 from geoatf_stream.monitoring import SECONDS, ServiceMetrics
 
@@ -27,14 +28,19 @@ class Metrics(ServiceMetrics):
         self.rebuilt = counter("rebuilt_records", "Raw records read again to rebuild tracks")
         self.takeovers = counter("takeovers", "Partitions assigned, by what became of their tracks", "tracks")
         self.remembered = counter("remembered_samples", "Samples read into flow memory", "source")
+        self.calibrations = counter("restored_calibrations", "Calibration records read back at the start")
         self.aircraft = gauge("aircraft", "Addresses being tracked")
         self.refill_records = gauge("refill_records", "Records of the tracks topic that flow memory has yet to read")
+        self.mistimed = counter("mistimed_forecasts", "Forecasts whose time is over a minute from its arrival", "side")
+        self.time_offset = gauge("time_offset_seconds", "How far the latest of those was", "side")
         self.batch = histogram("batch_forecasts", "Forecasts in a batch", (1, 4, 16, 64, 256, 1024, 4096, 16384))
         self.latency = histogram("latency_seconds", "From the anchor's Kafka timestamp to the forecast's ack", SECONDS)
         stages = histogram("stage_seconds", "Time that a batch spends in each stage", SECONDS, "stage")
         self._stages = {stage: stages.labels(stage) for stage in _STAGES}
         for reason in _WATCHED_DROPS:
             self.dropped.labels(reason)
+        for side in ("ahead", "behind"):
+            self.mistimed.labels(side)
 
     def stage(self, name: str) -> AbstractContextManager[object]:
         return self._stages[name].time()
@@ -57,24 +63,26 @@ class Metrics(ServiceMetrics):
 
 
 class ScoreCollector(Collector):
-    def __init__(self, card: Scorecard) -> None:
-        self._card = card
+    """The scorecard, labelled by model so that a shadow run can be set beside the live one."""
+
+    def __init__(self, card: Scorecard, model: str = DEFAULT_MODEL) -> None:
+        self._card, self._model = card, model
 
     def collect(self) -> Iterator[CounterMetricFamily]:
-        card = self._card
-        yield CounterMetricFamily("geoatf_scored", "Forecasts scored against what then happened", card.scored)
-        yield CounterMetricFamily("geoatf_scored_with_bounds", "Those of them that had bounds", card.bounded)
-        errors = CounterMetricFamily(
-            "geoatf_score_error_meters", "Sum of their errors", labels=["source", "axis", "horizon_s"]
-        )
-        inside = CounterMetricFamily(
-            "geoatf_score_inside", "Those whose truth lay inside bound90", labels=["axis", "horizon_s"]
-        )
+        def family(name: str, text: str, *labels: str) -> CounterMetricFamily:
+            return CounterMetricFamily(f"geoatf_{name}", text, labels=["model", *labels])
+
+        card, model = self._card, self._model
+        scored = family("scored", "Forecasts scored against what then happened")
+        bounded = family("scored_with_bounds", "Those of them that had bounds")
+        errors = family("score_error_meters", "Sum of their errors", "source", "axis", "horizon_s")
+        inside = family("score_inside", "Those whose truth lay inside bound90", "axis", "horizon_s")
+        scored.add_metric([model], card.scored)
+        bounded.add_metric([model], card.bounded)
         for step, horizon in enumerate(f"{horizon_s:.0f}" for horizon_s in HORIZONS_S):
             for source, by_axis in zip(SOURCES, card.error_m[..., step].tolist(), strict=True):
                 for axis, error_m in zip(ERROR_AXES, by_axis, strict=True):
-                    errors.add_metric([source, axis, horizon], error_m)
+                    errors.add_metric([model, source, axis, horizon], error_m)
             for axis, count in zip(BOUND_AXES, card.inside[:, step].tolist(), strict=True):
-                inside.add_metric([axis, horizon], count)
-        yield errors
-        yield inside
+                inside.add_metric([model, axis, horizon], count)
+        yield from (scored, bounded, errors, inside)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import structlog
 from aiokafka import AIOKafkaConsumer
-from aiokafka.errors import OffsetOutOfRangeError
+from aiokafka.errors import OffsetOutOfRangeError, UnknownTopicOrPartitionError
 
 from geoatf_stream.kafka.merge import Fetched
 from geoatf_stream.monitoring import Lag
@@ -44,7 +44,8 @@ class Session:
                 continue
             # 2. Forecast, and 3. wait until the brokers have it all.
             if fetched or engine.merge.held:
-                partitions = len(self.consumer.partitions_for_topic(self.group.topic))
+                if not (partitions := len(self.consumer.partitions_for_topic(self.group.topic) or ())):
+                    raise UnknownTopicOrPartitionError(self.group.topic)
                 await self.publish(await engine.call(engine.step, fetched, partitions))
             self.lag.update(engine.merge.positions, fetched, worked=engine.merge.due > 0)
             # 4. Only then commit.
@@ -113,4 +114,4 @@ class Session:
 
     async def _commit(self) -> None:
         with self.metrics.stage("commit"):
-            await self.group.commit(self.engine.checkpoints())
+            await self.group.commit(await self.engine.call(self.engine.checkpoints))

@@ -1,13 +1,13 @@
 """A worker's own options."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from geoatf.command_line import Device
 from geoatf.forecaster import DEFAULT_MODEL, MAX_AIRCRAFT
-from geoatf_stream.cli.options import MaxAircraft, Model, Start
+from geoatf_stream.cli.options import MaxAircraft, Model
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,17 @@ class Settings:
     device: Device = "auto"
     max_aircraft: MaxAircraft = MAX_AIRCRAFT
     group_id: Annotated[str | None, typer.Option(help="In place of PREFIX.serve.")] = None
-    start: Start = "earliest"
+    shadow: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Try a model beside the live one, publishing only to PREFIX.forecasts.NAME."),
+    ] = None
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="Publish to a forecasts topic that another group wrote until now.")
+    ] = False
+    start: Annotated[
+        Literal["earliest", "latest"] | None,
+        typer.Option(help="Where to begin with no committed offset. Unless given: earliest; for a shadow, latest."),
+    ] = None
     session_timeout_ms: Annotated[
         int, typer.Option(min=1_000, help="A worker that is silent for this long loses its partitions.")
     ] = 10_000

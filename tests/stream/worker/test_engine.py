@@ -5,15 +5,16 @@ import random
 
 import numpy as np
 import pytest
+from structlog.testing import capture_logs
 
 from geoatf import Forecaster
 from geoatf.simulator import simulate
-from geoatf_stream.worker import checkpoint
 from geoatf_stream.worker import engine as engine_module
 from geoatf_stream.worker.checkpoint import Checkpoint
 from geoatf_stream.worker.engine import Engine
 from geoatf_stream.worker.metrics import Metrics
 from tests.support.records import fetch, partitioned, record
+from tests.support.sources import beside, is_local, site
 
 START = Checkpoint(0, 0)
 
@@ -34,7 +35,7 @@ class Watched(Forecaster):
 def engine_at(checkpoints, **options):
     engine = Engine(Watched(**options), Metrics(), "adsb.raw")
     for partition, at in checkpoints.items():
-        engine.open(partition, Checkpoint.from_commit(at.to_commit()))
+        engine.open(partition, Checkpoint.from_commit(at.to_commit("adsb.forecasts")))
     return engine
 
 
@@ -91,7 +92,7 @@ def test_a_new_owner_has_the_same_histories_wherever_the_last_one_stopped(traffi
         checkpoints = engine.checkpoints()
         seen, owners = seen + engine.forecaster.seen, owners + 1
     assert owners > 3
-    assert all(len(topic[p]) - 45 < at.rebuild < at.published for p, at in checkpoints.items())
+    assert all(len(topic[p]) - 65 < at.rebuild < at.published for p, at in checkpoints.items())
     assert set(seen) == set(expected)
     assert len(seen) == len(expected) or not graceful
 
@@ -102,10 +103,48 @@ def test_partitions_that_arrive_at_different_speeds_are_forecast_in_time_order()
     assert times_ms == sorted(times_ms)
 
 
-def test_noise_does_not_pin_the_commit_for_ever(monkeypatch):
-    monkeypatch.setattr(checkpoint, "_BARREN_BYTES", 1000)
-    topic = {0: [record(0, offset, b"noise" * 20) for offset in range(100)]}
-    assert run_through(topic, [1]).checkpoints()[0].rebuild > 80
+def test_a_fast_replay_or_a_backlog_beside_live_aircraft_does_not_shorten_their_rebuild():
+    start_s, chance = 1.6e9, random.Random(2)
+    batches = list(beside(simulate(8, 1500, batch_s=10, start_s=start_s, loss=0.6), start_s, 10, aircraft=6))
+    topic = partitioned(batches, 2, [int(1000 * (start_s + 10 + 10 * number)) for number in range(len(batches))])
+    seen, checkpoints, trailing = [], dict.fromkeys(topic, START), []
+    while not done(engine := engine_at(checkpoints), topic):
+        until = max(at.published for at in checkpoints.values()) + chance.randrange(1, 25)
+        while min(engine.published().values()) < min(until, len(batches)):
+            step(engine, topic, [4, 4])
+            checkpoints = engine.checkpoints()
+        seen += engine.forecaster.seen
+        trailing.append(checkpoints[0].published - checkpoints[0].rebuild)
+    expected = run_through(topic, [1000, 1000]).forecaster.seen
+    steady_sites = {0xD, 0xC, 0xB, 0xA}  # by an address's first digit: local, two wrong clocks and the replay
+    assert {each for each in seen if each[1] >> 20 in steady_sites} == {
+        e for e in expected if e[1] >> 20 in steady_sites
+    }
+    assert len(trailing) > 8
+    assert 36 <= min(trailing[-3:]) <= max(trailing) < 150
+
+
+def test_neither_flights_that_have_ended_nor_noise_pin_the_commit():
+    topic = partitioned(list(simulate(4, 200, batch_s=20)), 1)
+    topic[0] += [record(0, offset, b"noise", 1000 * offset) for offset in range(10, 100)]
+    assert run_through(topic, [1]).checkpoints() == {0: (100, 100)}
+
+
+def test_a_source_far_from_its_arrival_is_counted_and_warned_of_once():
+    start_s, engine = 1.6e9, engine_at({0: START})
+    both = zip(simulate(4, 300, batch_s=10, start_s=start_s), site(1, start_s - 7200), strict=False)
+    topic = partitioned(list(map(np.concatenate, both)), 1, [int(1000 * (start_s + 10 * n + 10)) for n in range(30)])
+    with capture_logs() as logged:
+        while not done(engine, topic):
+            step(engine, topic, [1])
+    metric = engine._metrics.registry.get_sample_value
+    slow = sum(not is_local(address) for _, address, _ in engine.forecaster.seen)
+    assert metric("geoatf_mistimed_forecasts_total", {"side": "behind"}) == slow > 100
+    assert metric("geoatf_mistimed_forecasts_total", {"side": "ahead"}) == 0
+    assert metric("geoatf_time_offset_seconds", {"side": "behind"}) == pytest.approx(7205, abs=6)
+    (warning,) = logged
+    assert "s behind" in warning["event"]
+    assert not is_local(int(warning["icao24"], 16))
 
 
 def test_a_rebuild_counts_and_rejects_nothing_again():

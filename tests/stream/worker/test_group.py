@@ -7,13 +7,14 @@ from aiokafka.errors import NodeNotReadyError
 from aiokafka.structs import OffsetAndMetadata
 
 from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.worker import group
 
 
 def stored(*answers):
     admin = AsyncMock()
     admin.list_consumer_group_offsets.side_effect = answers
-    return asyncio.run(group.Group(None, admin, "raw", "serve").stored({0}))[0]
+    return asyncio.run(group.Group(None, admin, Kafka(raw_topic="raw"), "serve").stored({0}))[0]
 
 
 def test_a_coordinator_that_is_still_loading_is_never_taken_for_a_group_without_commits(monkeypatch):
