@@ -126,3 +126,9 @@ def test_beside_live_traffic_a_silent_aircraft_shows_its_age_and_one_from_anothe
     assert re.fullmatch(r"FL350 · [4-9]\d s old", wait_for_label(page, "old"))
     assert wait_for_label(page, "2021") == "FL250 · 7 Oct 2021"
     wait_for(lambda: colour_at(page, "00f001")[3] < 200 < colour_at(page, "b00000")[3], "only the silent one dimmed")
+
+
+def test_a_feed_that_runs_late_gives_no_all_clear(page, thread):
+    page.goto(Stage(thread, EAST, epoch=time.time() - 200 - 330).url)
+    expect(page.locator("#status")).to_have_text("5 min late")
+    expect(page.locator("#checking")).to_have_text("Late: what is checked and counted down is 5 min old.")

@@ -7,19 +7,22 @@ const LIVE_WITHIN_S = 30;
 const LATE_WITHIN_S = 3600;
 const SOURCES = { simulated: "Simulated traffic", recorded: "Recorded traffic", live: "Live traffic" };
 
-/** `tone` is good, plain, warn or bad. */
+/** `tone` is good, plain, warn or bad. `doubt` is as in `doubtOf`, but of the aircraft in view. */
 function runningState({ status, clock }, onScreen) {
   if (!clock) return { tone: "warn", name: "No data" };
   if (onScreen.length && onScreen.every(({ stale }) => stale)) {
     const age = Math.min(...onScreen.map((aircraft) => aircraft.age));
-    return { tone: "warn", name: "No data here", note: `No forecast of what is in view has come for ${duration(age)}.` };
+    const note = `No forecast of what is in view has come for ${duration(age)}.`;
+    return { tone: "warn", name: "No data here", note, doubt: "Unknown here: no forecasts are arriving." };
   }
   const speed = clock.rate > 1.7 ? ` ${rounded(clock.rate, clock.rate > 12 ? 5 : 1)}×` : "";
   if (status.source === "simulated") return { tone: "plain", name: `Simulation${speed}` };
   if (status.source === "recorded") return { tone: "plain", name: `Replay${speed}` };
   if (Math.abs(clock.delay) <= LIVE_WITHIN_S) return { tone: "good", name: "Live" };
   if (Math.abs(clock.delay) > LATE_WITHIN_S) return { tone: "warn", name: `Not live${speed}` };
-  return { tone: "warn", name: `${duration(Math.abs(clock.delay))} ${clock.delay > 0 ? "late" : "ahead"}` };
+  const by = duration(Math.abs(clock.delay));
+  if (clock.delay < 0) return { tone: "warn", name: `${by} ahead`, note: "These reports' clock is ahead of the server's." };
+  return { tone: "warn", name: `${by} late`, doubt: `Late: what is checked and counted down is ${by} old.` };
 }
 
 function stateOf(server, onScreen) {
@@ -58,16 +61,16 @@ function doubtOf(server) {
 
 export function showStatus(server, label, onScreen) {
   const { answer } = server;
-  const [{ tone, name, note = "" }, doubt] = [stateOf(server, onScreen), doubtOf(server)];
+  const { tone, name, note = "", doubt: doubtInView } = stateOf(server, onScreen);
+  const doubt = doubtOf(server) ?? doubtInView;
   const count = answer?.warningTotal ?? 0;
-  const hereUnknown = name === "No data here" ? "Unknown here: no forecasts are arriving." : null;
   $("status").dataset.tone = $("note").dataset.tone = tone;
-  $("checking").dataset.tone = doubt || hereUnknown ? "warn" : "good";
+  $("checking").dataset.tone = doubt ? "warn" : "good";
   write({
     status: name,
     note,
     label: label || (SOURCES[answer?.status.source] ?? "The next four minutes"),
-    checking: doubt ?? hereUnknown ?? (count ? "" : "None in the next four minutes."),
+    checking: doubt ?? (count ? "" : "None in the next four minutes."),
     "alert-total": doubt && !count ? "?" : rounded(count),
     total: answer ? rounded(answer.status.aircraft) : "–",
     "in-view": !answer ? "–" : answer.share < 1 ? `≈${rounded(onScreen.length / answer.share, 100)}` : rounded(onScreen.length),
