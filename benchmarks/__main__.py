@@ -2,7 +2,7 @@
 
     python -m benchmarks RECORDING [BENCHMARK...]
 
-RECORDING holds state vectors of many aircraft over at least 17 minutes. All of it takes about 25 minutes on Linux,
+RECORDING holds state vectors of many aircraft over at least 17 minutes. All of it takes about 10 minutes on Linux,
 and needs the `bench` extra, Java and Maven. Keep the machine quiet.
 """
 
@@ -10,14 +10,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import interfaces, offline, serving
+from benchmarks import interfaces, serving
+from benchmarks.table import HEAD
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        offline.forecast,
-        offline.models,
-        offline.scale,
         serving.serve,
         serving.live,
         interfaces.interfaces,
@@ -30,7 +28,7 @@ parser.add_argument("benchmarks", nargs="*", help=f"any of {', '.join(BENCHMARKS
 options = parser.parse_args()
 if unknown := set(options.benchmarks) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark {unknown.pop()}")
-print("| What | GeoATF | Peer | Its figure | Ratio |\n|---|---:|---|---:|---:|")
+print(HEAD)
 for name in options.benchmarks or BENCHMARKS:
     with tempfile.TemporaryDirectory() as scratch:
         BENCHMARKS[name](options.recording, Path(scratch))

@@ -2,6 +2,8 @@
 
 import time
 
+HEAD = "| What | GeoATF | Peer | Its figure | Ratio |\n|---|---:|---|---:|---:|"
+
 
 def cpu_s(function, *arguments):
     """The CPU time of a call, over all of this process's threads."""
