@@ -8,16 +8,16 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
 from matplotlib import pyplot
 
 import geoatf
-from benchmarks.table import table
+from benchmarks.table import best_cpu_s, cpu_s
 from geoatf.ingest import lines
 from geoatf.writers import forecast_writer
+from geoatf_lab.tables import markdown
 
 FORMATS = ("jsonl", "jsonl.zst", "jsonl.gz", "parquet", "csv", "geojson")
 
@@ -26,15 +26,6 @@ def record(path, aircraft, duration_s):
     with path.open("wb") as file:
         file.writelines(map(lines.encode, geoatf.simulate(aircraft, duration_s, batch_s=10)))
     return path
-
-
-def cpu_s(work, rounds=3):
-    def once():
-        started = time.process_time()
-        work()
-        return time.process_time() - started
-
-    return min(once() for _ in range(rounds))
 
 
 def command(name, *args, cores=None):
@@ -57,7 +48,7 @@ def writing(recording, folder):
                 writer.write(forecasts)
 
     for path in (folder / f"out.{suffix}" for suffix in FORMATS):
-        spent_s = cpu_s(lambda path=path: write(path))
+        spent_s = best_cpu_s(write, path)
         yield f"-o {path.name}: µs, bytes a forecast", f"{1e6 * spent_s / count:.1f}, {path.stat().st_size / count:.0f}"
     yield "Forecasts", f"{count:,}"
 
@@ -73,7 +64,7 @@ def interfaces(recording, folder):
         "positions(frames)": lambda: geoatf.positions(recording),
         "plot(points), to PNG": lambda: geoatf.plot(points).savefig(folder / "flight.png"),
     }.items():
-        yield f"{name}: CPU-s", f"{cpu_s(work, 1):.2f}"
+        yield f"{name}: CPU-s", f"{cpu_s(work):.2f}"
     pyplot.close("all")
     for name, args in {
         "forecast": ("geoatf", "forecast", recording, "-o", folder / "out.jsonl"),
@@ -108,6 +99,7 @@ if __name__ == "__main__":
         large = record(folder / "large", options.aircraft, options.duration_s)
         if options.only != "cores":
             columns = [dict([*writing(each, folder), *interfaces(each, folder)]) for each in (small, large)]
-            table("Interfaces", ["Small", "Large"], {name: [each[name] for each in columns] for name in columns[0]})
+            rows = [[name, *(each[name] for each in columns)] for name in columns[0]]
+            print(markdown({"What": "", "Small": "", "Large": ""}, rows))
         if options.only != "interfaces":
             two_cores(large, folder)

@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from geoatf.forecasts import Forecasts as Forecasts
     from geoatf.messages import Alert as Alert
     from geoatf.messages import Forecast as Forecast
+    from geoatf.models.network import Network as Network
     from geoatf.plots import plot as plot
     from geoatf.reports import Reports as Reports
     from geoatf.simulator import simulate as simulate
+    from geoatf.tracking.windows import Windows as Windows
 
 _MODULES = {
     "Alert": "messages",
@@ -29,8 +31,10 @@ _MODULES = {
     "Forecasts": "forecasts",
     "GeoATFError": "errors",
     "Monitor": "conflicts.monitor",
+    "Network": "models.network",
     "Reports": "reports",
     "Rules": "conflicts.rules",
+    "Windows": "tracking.windows",
     "forecast": "api",
     "parse": "api",
     "plot": "plots",

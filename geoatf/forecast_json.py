@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 _MOST_BYTES = 8192  # of one forecast's numbers, each of which has at most 21
 _BATCH = 512
-_DEGREE_DIGITS, _METRE_DIGITS = 6, 1  # a decimetre on each axis
-_ALTERNATIVE_DEGREE_DIGITS, _ALTERNATIVE_METRE_DIGITS = 5, 0  # a metre, which keeps them short
+DEGREE_DIGITS, METRE_DIGITS = 6, 1  # a decimetre on each axis
+ALTERNATIVE_DEGREE_DIGITS, ALTERNATIVE_METRE_DIGITS = 5, 0  # a metre, which keeps them short
 _POWERS = tuple(10**digits for digits in range(19))
 _ZERO, _MINUS, _POINT, _COMMA = b"0-.,"
 
@@ -98,9 +98,9 @@ def _path(out: Any, at: int, points: Any, degree_digits: int, metre_digits: int)
 def _bounds(out: Any, at: int, bounds_m: Any) -> int:
     if not isfinite(bounds_m[0, 0]):
         return _text(out, at, b',"bound90":null')
-    at = _array(out, at, b',"bound90":{"along_m":[', bounds_m[:, 0], _METRE_DIGITS, True)
-    at = _array(out, at, b'],"cross_m":[', bounds_m[:, 1], _METRE_DIGITS, True)
-    return _text(out, _array(out, at, b'],"alt_m":[', bounds_m[:, 2], _METRE_DIGITS, True), b"]}")
+    at = _array(out, at, b',"bound90":{"along_m":[', bounds_m[:, 0], METRE_DIGITS, True)
+    at = _array(out, at, b'],"cross_m":[', bounds_m[:, 1], METRE_DIGITS, True)
+    return _text(out, _array(out, at, b'],"alt_m":[', bounds_m[:, 2], METRE_DIGITS, True), b"]}")
 
 
 @helper
@@ -110,7 +110,7 @@ def _alternatives(out: Any, at: int, paths: Any, probabilities: Any) -> int:
             at = _text(out, at, b",") if rank else _text(out, at, b',"alternatives":[')
             # Rounded down, so that they never add up to more than 1
             at = _fixed(out, _text(out, at, b'{"probability":'), np.floor(probabilities[rank] * 1000 + 1e-6), 3)
-            at = _text(out, _path(out, at, paths[rank], _ALTERNATIVE_DEGREE_DIGITS, _ALTERNATIVE_METRE_DIGITS), b"}")
+            at = _text(out, _path(out, at, paths[rank], ALTERNATIVE_DEGREE_DIGITS, ALTERNATIVE_METRE_DIGITS), b"}")
     return _text(out, at, b"]") if probabilities[0] > 0 else at
 
 
@@ -120,9 +120,9 @@ def _numbers(columns: Any, out: Any, ends: Any) -> None:
     at = 0
     for row in range(len(ends)):
         at = _field(out, at, b',"time":', time_s[row], 3)
-        at = _field(out, at, b',"lat":', anchor[row, 0], _DEGREE_DIGITS)
-        at = _field(out, at, b',"lon":', anchor[row, 1], _DEGREE_DIGITS)
-        at = _field(out, at, b',"alt_m":', anchor[row, 2], _METRE_DIGITS)
+        at = _field(out, at, b',"lat":', anchor[row, 0], DEGREE_DIGITS)
+        at = _field(out, at, b',"lon":', anchor[row, 1], DEGREE_DIGITS)
+        at = _field(out, at, b',"alt_m":', anchor[row, 2], METRE_DIGITS)
         at = _field(out, at, b',"speed_mps":', velocity[row, 0], 2)
         at = _field(out, at, b',"track_deg":', np.rint(velocity[row, 1] * 100) / 100 % 360, 2)
         at = _field(out, at, b',"vertical_rate_mps":', velocity[row, 2], 2)
@@ -130,8 +130,8 @@ def _numbers(columns: Any, out: Any, ends: Any) -> None:
         if isfinite(qnh_hpa[row]):
             at = _field(out, at, b',"qnh_hpa":', qnh_hpa[row], 1)
         if isfinite(gnss_alt_m[row]):
-            at = _field(out, at, b',"gnss_alt_m":', gnss_alt_m[row], _METRE_DIGITS)
-        at = _bounds(out, _path(out, at, path[row], _DEGREE_DIGITS, _METRE_DIGITS), bound90[row])
+            at = _field(out, at, b',"gnss_alt_m":', gnss_alt_m[row], METRE_DIGITS)
+        at = _bounds(out, _path(out, at, path[row], DEGREE_DIGITS, METRE_DIGITS), bound90[row])
         at = ends[row] = _text(out, _alternatives(out, at, alternatives[row], probabilities[row]), b"}")
 
 

@@ -1,21 +1,25 @@
 """The table of points: forecasts with a row for each point of each path, as DataFrames, CSV and Parquet hold them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from geoatf import forecast_json as digits
 from geoatf.forecasts import Forecasts
 from geoatf.messages import Forecast
-from geoatf.reports import address_of
-from geoatf.units import STEP_S, STEPS, Floats, Ints, Mask
+from geoatf.reports import Source, address_of, address_text
+from geoatf.units import ALTERNATIVES, STEP_S, STEPS, Floats, Ints, Mask
 
-PATHS = 5  # the best guess and its alternatives
+PATHS = 1 + ALTERNATIVES
 POINT_COLUMNS = ("lat", "lon", "alt_m")
 BOUND_COLUMNS = ("bound90_along_m", "bound90_cross_m", "bound90_alt_m")
 
+_BEST_DIGITS = [digits.DEGREE_DIGITS, digits.DEGREE_DIGITS, digits.METRE_DIGITS]
+_OTHER_DIGITS = [digits.ALTERNATIVE_DEGREE_DIGITS, digits.ALTERNATIVE_DEGREE_DIGITS, digits.ALTERNATIVE_METRE_DIGITS]
+_SCALES = 10.0 ** np.array([[_BEST_DIGITS] * STEPS, *[[_OTHER_DIGITS] * STEPS] * ALTERNATIVES])
 _TEXT, _NUMBER = pa.string(), pa.float64()
 # The message's fields that each row of its forecast repeats
 _FIELDS = {
@@ -44,13 +48,21 @@ def with_best_guess(probabilities: Floats) -> Floats:
     return np.concatenate([(1 - probabilities.sum(1, keepdims=True)).clip(min=0).round(6), probabilities], 1)
 
 
-def _fields_table(fields: dict[str, list[Any]]) -> pa.Table:
-    return pa.table([pa.array(fields[name], kind) for name, kind in _FIELDS.items()], schema=_REPEATED)
+def _fields_table(fields: dict[str, Any]) -> pa.Table:
+    return pa.table(
+        [pa.array(fields[name], kind, from_pandas=True) for name, kind in _FIELDS.items()], schema=_REPEATED
+    )
 
 
 def numbers(values: Floats) -> pa.Array:
     """A column in which NaN is null."""
     return pa.array(values.ravel(), _NUMBER, from_pandas=True)
+
+
+def texts(values: np.ndarray, text_of: Callable[[Any], str] = lambda raw: raw.decode(errors="replace")) -> pa.Array:
+    """A column of text, in which an empty one is null."""
+    distinct, rows = np.unique(values, return_inverse=True)
+    return pa.array([text_of(value).strip() or None for value in distinct.tolist()], _TEXT).take(rows)
 
 
 @dataclass(frozen=True)
@@ -82,7 +94,25 @@ class Points:
 
     @classmethod
     def of(cls, forecasts: Forecasts) -> "Points":
-        return cls.of_messages(list(forecasts))
+        """With the numbers rounded as the messages have them."""
+        speed_mps, track_deg, vertical_rate_mps = forecasts.velocity.round(2).T
+        fields = {
+            "icao24": texts(forecasts.address, address_text),
+            "time": forecasts.time_s,
+            **{name: texts(getattr(forecasts, name)) for name in ("callsign", "squawk", "category")},
+            "model": [model for model, _ in forecasts.model],
+            "model_id": [model_id for _, model_id in forecasts.model],
+            **dict(zip(POINT_COLUMNS, (np.rint(forecasts.anchor * _SCALES[0, 0]) / _SCALES[0, 0]).T, strict=True)),
+            "speed_mps": speed_mps, "track_deg": track_deg % 360, "vertical_rate_mps": vertical_rate_mps,
+            "selected_alt_m": forecasts.selected_alt_m.astype(float).round(2),
+            **{name: getattr(forecasts, name).astype(float).round(1) for name in ("qnh_hpa", "gnss_alt_m")},
+            "alt_source": texts(forecasts.alt_from_gnss, lambda from_gnss: "gnss" if from_gnss else "pressure"),
+            "position_source": texts(forecasts.source, lambda source: Source(source).name.lower()),
+        }
+        paths = np.concatenate([forecasts.path[:, None], forecasts.alternatives], 1)
+        paths = np.divide(np.rint(paths * _SCALES, out=paths), _SCALES, out=paths)
+        probabilities = with_best_guess(np.floor(forecasts.probabilities * 1000 + 1e-6) / 1000)
+        return cls(_fields_table(fields), paths, probabilities, np.ceil(forecasts.bound90 * 10) / 10)
 
     @classmethod
     def of_messages(cls, messages: Sequence[Forecast]) -> "Points":

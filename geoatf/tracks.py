@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from geoatf import geodesy
 from geoatf.forecaster import DEAD_RECKONING, Forecaster
-from geoatf.points import numbers
+from geoatf.points import numbers, texts
 from geoatf.reports import Kind, Reports, address_text
 from geoatf.rows import Rows, as_rows
 from geoatf.tracking import decode
@@ -182,13 +182,11 @@ def decoded(batches: Iterable[Reports], dropped: Counter[str] | None = None) -> 
 def to_table(positions: Positions) -> pa.Table:
     """With `SCHEMA`, in time order."""
     positions = positions.take(positions["time_ms"].argsort(kind="stable"))
-    addresses, by_address = np.unique(positions["address"], return_inverse=True)
-    callsigns, by_callsign = np.unique(positions["callsign"], return_inverse=True)
     values = np.c_[positions["point"], positions["velocity"], positions["selected_alt_m"]]
     columns = [
         positions["time_ms"] / 1000,
-        pa.array(map(address_text, addresses.tolist()), pa.string()).take(by_address),
-        pa.array((text.decode(errors="replace").strip() or None for text in callsigns), pa.string()).take(by_callsign),
+        texts(positions["address"], address_text),
+        texts(positions["callsign"]),
         *(
             numbers(column.round(6 if name in ("lat", "lon") else 2))
             for name, column in zip(_NUMBERS, values.T, strict=True)

@@ -59,6 +59,10 @@ def forecast(
     truth: Annotated[
         bool, typer.Option("--truth", help="Add where each aircraft then flew, and the errors, to a table.")
     ] = False,
+    memory: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="Start with the flow memory in this file, if it exists, and save it there."),
+    ] = None,
     device: Device = "auto",
     max_aircraft: MaxAircraft = MAX_AIRCRAFT,
 ) -> None:
@@ -71,7 +75,7 @@ def forecast(
     again = (lambda: source.select(source.open(files, Counter()), Counter())) if truth else None
     with _writer(output, recording, again) as write:
         with loading():
-            forecaster = Forecaster(model, device=device, max_aircraft=max_aircraft)
+            forecaster = Forecaster(model, device=device, max_aircraft=max_aircraft, memory=memory)
 
         def counted() -> Iterator[Reports]:
             with progress_bar(recording, show=output is not None or not sys.stdout.isatty()) as advance:
@@ -85,6 +89,8 @@ def forecast(
             counts["forecasts"] += len(forecasts)
 
         forecast_all(forecaster, counted(), write_and_count)
+    if memory:
+        forecaster.save_memory()
     log.info("done", **counts, dropped=dict(dropped + forecaster.dropped))
     if not counts["forecasts"]:
         log.warning("no forecast", why=why_no_forecast(forecaster, dropped, counts["reports"]))

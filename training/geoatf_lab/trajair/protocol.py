@@ -3,7 +3,7 @@
 Positions are in km: x along the runway from its threshold, y to the left of it, and z the altitude.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,10 @@ class Scenes:
             raise GeoATFError(f"{path} has a row without a position or a wind")
         breaks = (np.diff(scene) != 0) | (np.diff(aircraft) != 0) | (np.diff(second) != 1)
         return cls(scene, second, np.r_[0, np.cumsum(breaks)][: len(scene)], position_km, wind_mps)
+
+    def join(self, other: "Scenes") -> "Scenes":
+        other = replace(other, run=other.run + self.run.max(initial=0) + 1)
+        return Scenes(*(np.r_[getattr(self, field.name), getattr(other, field.name)] for field in fields(self)))
 
     def __getitem__(self, rows: Mask) -> "Scenes":
         return Scenes(*(getattr(self, field.name)[rows] for field in fields(self)))

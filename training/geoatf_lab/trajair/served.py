@@ -7,7 +7,7 @@ import numpy as np
 from geoatf import geodesy, units
 from geoatf.forecaster import Forecaster
 from geoatf.points import Points
-from geoatf.reports import from_states
+from geoatf.reports import Reports, from_states
 from geoatf.scoring.truth import interpolate
 from geoatf.tracks import by_address_then_time
 from geoatf.units import Floats, Ints
@@ -30,20 +30,22 @@ def _times_s(scene: Ints, second: Ints) -> Floats:
     return times_s
 
 
+def reports_of(scenes: Scenes) -> Reports:
+    """Positions alone, in time order. Each run has an address of its own, 1 more than its number."""
+    offsets_m = geodesy.turn(1000 * scenes.position_km.astype(float), -_AXES_RAD)
+    (lat, lon, alt_m), time_s = geodesy.from_chart(_THRESHOLD, offsets_m).T, _times_s(scenes.scene, scenes.second)
+    reports = from_states(Counter(), time_s=time_s, address=1 + scenes.run, lat=lat, lon=lon, alt_m=alt_m)
+    return reports.take(reports["time_ms"].argsort(kind="stable"))
+
+
 def forecast(forecaster: Forecaster, earlier: Scenes, scored: Scenes) -> tuple[Ints, Floats]:
-    """Plays both in time order, as positions alone. Gives the windows of `scored` that got a forecast, and the paths.
+    """Plays both in time order. Gives the windows of `scored` that got a forecast, and the paths.
 
     That is one window in 15, and the model has seen the whole track until then.
     """
-    address = 1 + np.r_[scored.run, scored.run[-1] + 1 + earlier.run]
-    time_s = _times_s(np.r_[scored.scene, earlier.scene], np.r_[scored.second, earlier.second])
-    offsets_m = geodesy.turn(1000 * np.r_[scored.position_km, earlier.position_km].astype(float), -_AXES_RAD)
-    lat, lon, alt_m = geodesy.from_chart(_THRESHOLD, offsets_m).T
-    reports = from_states(Counter(), time_s=time_s, address=address, lat=lat, lon=lon, alt_m=alt_m)
-    reports = reports.take(reports["time_ms"].argsort(kind="stable"))
-
-    anchors = scored.anchors()
-    keys = by_address_then_time(address[anchors], time_s[anchors])
+    both = scored.join(earlier)
+    reports, anchors = reports_of(both), scored.anchors()
+    keys = by_address_then_time(1 + both.run[anchors], _times_s(both.scene, both.second)[anchors])
     windows, paths = [], []
     for first in range(0, len(reports), _BATCH_REPORTS):
         points = Points.of(forecaster.update(reports[first : first + _BATCH_REPORTS]))
