@@ -69,7 +69,7 @@ def forecast(
     import pyarrow as pa
 
     from geoatf.offline import why_no_forecast
-    from geoatf.points import Points
+    from geoatf.points import Points, with_plain_text
     from geoatf.scoring import misses
     from geoatf.scoring.truth import Flown
     from geoatf.tracks import decoded
@@ -86,7 +86,7 @@ def forecast(
     if not any(map(len, tables)):
         warnings.warn(f"no forecast: {why_no_forecast(forecaster, dropped, reports)}", stacklevel=2)
     dropped.update(forecaster.dropped - dropped_before)
-    return pa.concat_tables(tables)
+    return with_plain_text(pa.concat_tables(tables))
 
 
 def positions(*sources: Any, dropped: Counter[str] | None = None, **options: Any) -> "pa.Table":
@@ -94,6 +94,8 @@ def positions(*sources: Any, dropped: Counter[str] | None = None, **options: Any
     import pyarrow as pa
 
     from geoatf import tracks
+    from geoatf.points import with_plain_text
 
     dropped = _counter(dropped)
-    return pa.concat_tables(map(tracks.to_table, tracks.decoded(read(*sources, dropped=dropped, **options), dropped)))
+    batches = tracks.decoded(read(*sources, dropped=dropped, **options), dropped)
+    return with_plain_text(pa.concat_tables(map(tracks.to_table, batches)))

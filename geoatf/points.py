@@ -16,31 +16,38 @@ from geoatf.units import ALTERNATIVES, STEP_S, STEPS, Floats, Ints, Mask
 PATHS = 1 + ALTERNATIVES
 POINT_COLUMNS = ("lat", "lon", "alt_m")
 BOUND_COLUMNS = ("bound90_along_m", "bound90_cross_m", "bound90_alt_m")
+# A forecast has up to 80 rows, so its text is kept once and its rows point at it.
+TEXT, NUMBER = pa.dictionary(pa.int32(), pa.string()), pa.float64()
 
 _BEST_DIGITS = [digits.DEGREE_DIGITS, digits.DEGREE_DIGITS, digits.METRE_DIGITS]
 _OTHER_DIGITS = [digits.ALTERNATIVE_DEGREE_DIGITS, digits.ALTERNATIVE_DEGREE_DIGITS, digits.ALTERNATIVE_METRE_DIGITS]
-_SCALES = 10.0 ** np.array([[_BEST_DIGITS] * STEPS, *[[_OTHER_DIGITS] * STEPS] * ALTERNATIVES])
-_TEXT, _NUMBER = pa.string(), pa.float64()
-# The message's fields that each row of its forecast repeats
-_FIELDS = {
-    "icao24": _TEXT,
-    "time": _NUMBER,
-    **dict.fromkeys(["callsign", "model", "model_id"], _TEXT),
-    **dict.fromkeys([*POINT_COLUMNS, "speed_mps", "track_deg", "vertical_rate_mps"], _NUMBER),
-    **dict.fromkeys(["selected_alt_m", "qnh_hpa", "gnss_alt_m"], _NUMBER),
-    **dict.fromkeys(["squawk", "category", "alt_source", "position_source"], _TEXT),
-}
-_REPEATED = pa.schema((f"anchor_{name}" if name in POINT_COLUMNS else name, kind) for name, kind in _FIELDS.items())
-SCHEMA = pa.schema(
-    [
-        *list(_REPEATED)[:2],
-        ("rank", pa.int32()),
-        ("probability", _NUMBER),
-        ("ahead_s", pa.int32()),
-        *((name, _NUMBER) for name in POINT_COLUMNS + BOUND_COLUMNS),
-        *list(_REPEATED)[2:],
-    ]
-)
+
+
+def _always(kind: Any, *names: str) -> list[pa.Field]:
+    return [pa.field(name, kind, nullable=False) for name in names]
+
+
+def _if_any(kind: Any, *names: str) -> list[pa.Field]:
+    return [pa.field(name, kind) for name in names]
+
+
+_KEY = [*_always(TEXT, "icao24"), *_always(NUMBER, "time")]
+_OF_POINT = [
+    *_always(pa.int32(), "rank"),
+    *_always(NUMBER, "probability"),
+    *_always(pa.int32(), "ahead_s"),
+    *_always(NUMBER, *POINT_COLUMNS),
+    *_if_any(NUMBER, *BOUND_COLUMNS),
+]
+_OF_MESSAGE = [
+    *_if_any(TEXT, "callsign"),
+    *_always(TEXT, "model", "model_id"),
+    *_always(NUMBER, "anchor_lat", "anchor_lon", "anchor_alt_m", "speed_mps", "track_deg", "vertical_rate_mps"),
+    *_if_any(NUMBER, "selected_alt_m", "qnh_hpa", "gnss_alt_m"),
+    *_if_any(TEXT, "squawk", "category"),
+    *_always(TEXT, "alt_source", "position_source"),
+]
+SCHEMA = pa.schema([*_KEY, *_OF_POINT, *_OF_MESSAGE])
 
 
 def with_best_guess(probabilities: Floats) -> Floats:
@@ -48,28 +55,44 @@ def with_best_guess(probabilities: Floats) -> Floats:
     return np.concatenate([(1 - probabilities.sum(1, keepdims=True)).clip(min=0).round(6), probabilities], 1)
 
 
-def _fields_table(fields: dict[str, Any]) -> pa.Table:
-    return pa.table(
-        [pa.array(fields[name], kind, from_pandas=True) for name, kind in _FIELDS.items()], schema=_REPEATED
-    )
+def _rounded(points: Floats, decimals: list[int]) -> Floats:
+    scale = np.broadcast_to(10.0 ** np.array(decimals), points.shape[1:]).copy()  # NumPy is slow over rows of three
+    scaled = points * scale
+    np.rint(scaled, out=scaled)
+    scaled /= scale
+    return scaled
 
 
 def numbers(values: Floats) -> pa.Array:
     """A column in which NaN is null."""
-    return pa.array(values.ravel(), _NUMBER, from_pandas=True)
+    values = np.ascontiguousarray(values, np.float64).ravel()
+    valid = np.packbits(values == values, bitorder="little")
+    return pa.Array.from_buffers(NUMBER, len(values), [pa.py_buffer(valid), pa.py_buffer(values)])
 
 
 def texts(values: np.ndarray, text_of: Callable[[Any], str] = lambda raw: raw.decode(errors="replace")) -> pa.Array:
-    """A column of text, in which an empty one is null."""
-    distinct, rows = np.unique(values, return_inverse=True)
-    return pa.array([text_of(value).strip() or None for value in distinct.tolist()], _TEXT).take(rows)
+    """A column of text, in which an empty one is null. Each distinct value, of up to 8 bytes, is spelled once."""
+    coded = pa.array(np.ascontiguousarray(values).view(f"u{values.itemsize}")).dictionary_encode()
+    distinct = coded.dictionary.to_numpy().view(values.dtype).tolist()
+    spelled = pa.array([text_of(value).strip() or None for value in distinct], pa.string())
+    return spelled.dictionary_encode().take(coded.indices)
+
+
+def with_plain_text(table: pa.Table) -> pa.Table:
+    """As users get it. Dictionaries would become pandas categoricals, which compare and group in their own way."""
+    return table.cast(pa.schema(each.with_type(pa.string()) if each.type == TEXT else each for each in table.schema))
+
+
+def _fields_table(columns: dict[str, Any]) -> pa.Table:
+    schema = pa.schema([*_KEY, *_OF_MESSAGE])
+    return pa.table([columns[name] for name in schema.names], schema=schema)
 
 
 @dataclass(frozen=True)
 class Points:
     """Forecasts on their way to or from a table. Path 0 of each is the best guess."""
 
-    fields: pa.Table  # a row for each forecast
+    fields: pa.Table  # a row for each forecast, which each of its points repeats
     paths: Floats  # [n, 5, 16, (lat, lon, alt_m)]
     probabilities: Floats  # [n, 5], 0 for an alternative that is not there
     bound90: Floats  # [n, 16, (along_m, cross_m, alt_m)], NaN where the model has none
@@ -96,27 +119,32 @@ class Points:
     def of(cls, forecasts: Forecasts) -> "Points":
         """With the numbers rounded as the messages have them."""
         speed_mps, track_deg, vertical_rate_mps = forecasts.velocity.round(2).T
+        anchor = _rounded(forecasts.anchor, _BEST_DIGITS)
         fields = {
             "icao24": texts(forecasts.address, address_text),
             "time": forecasts.time_s,
             **{name: texts(getattr(forecasts, name)) for name in ("callsign", "squawk", "category")},
             "model": [model for model, _ in forecasts.model],
             "model_id": [model_id for _, model_id in forecasts.model],
-            **dict(zip(POINT_COLUMNS, (np.rint(forecasts.anchor * _SCALES[0, 0]) / _SCALES[0, 0]).T, strict=True)),
-            "speed_mps": speed_mps, "track_deg": track_deg % 360, "vertical_rate_mps": vertical_rate_mps,
-            "selected_alt_m": forecasts.selected_alt_m.astype(float).round(2),
-            **{name: getattr(forecasts, name).astype(float).round(1) for name in ("qnh_hpa", "gnss_alt_m")},
+            **{f"anchor_{name}": column for name, column in zip(POINT_COLUMNS, anchor.T, strict=True)},
+            "speed_mps": speed_mps,
+            "track_deg": track_deg % 360,
+            "vertical_rate_mps": vertical_rate_mps,
+            "selected_alt_m": numbers(forecasts.selected_alt_m.astype(float).round(2)),
+            **{name: numbers(getattr(forecasts, name).astype(float).round(1)) for name in ("qnh_hpa", "gnss_alt_m")},
             "alt_source": texts(forecasts.alt_from_gnss, lambda from_gnss: "gnss" if from_gnss else "pressure"),
             "position_source": texts(forecasts.source, lambda source: Source(source).name.lower()),
         }
-        paths = np.concatenate([forecasts.path[:, None], forecasts.alternatives], 1)
-        paths = np.divide(np.rint(paths * _SCALES, out=paths), _SCALES, out=paths)
+        paths = np.zeros((len(forecasts), PATHS, STEPS, 3))
+        paths[:, 0] = _rounded(forecasts.path, _BEST_DIGITS)
+        given = forecasts.probabilities > 0
+        paths[:, 1:][given] = _rounded(forecasts.alternatives[given], _OTHER_DIGITS)
         probabilities = with_best_guess(np.floor(forecasts.probabilities * 1000 + 1e-6) / 1000)
         return cls(_fields_table(fields), paths, probabilities, np.ceil(forecasts.bound90 * 10) / 10)
 
     @classmethod
     def of_messages(cls, messages: Sequence[Forecast]) -> "Points":
-        paths, probabilities = np.zeros((len(messages), PATHS, 3, STEPS)), np.zeros((len(messages), PATHS - 1))
+        paths, probabilities = np.zeros((len(messages), PATHS, 3, STEPS)), np.zeros((len(messages), ALTERNATIVES))
         bound90 = np.full((len(messages), 3, STEPS), np.nan)
         for row, message in enumerate(messages):
             paths[row, 0] = message.path.lat, message.path.lon, message.path.alt_m
@@ -125,21 +153,37 @@ class Points:
             for rank, other in enumerate(message.alternatives, 1):
                 paths[row, rank] = other.path.lat, other.path.lon, other.path.alt_m
                 probabilities[row, rank - 1] = other.probability
-        fields = _fields_table({name: [getattr(message, name, None) for message in messages] for name in _FIELDS})
+        names = {each.name: each.name.removeprefix("anchor_") for each in (*_KEY, *_OF_MESSAGE)}
+        fields = {name: [getattr(message, own, None) for message in messages] for name, own in names.items()}
         step_s = np.array([message.step_s for message in messages], np.int32)
-        return cls(fields, paths.swapaxes(2, 3), with_best_guess(probabilities), bound90.swapaxes(1, 2), step_s)
+        return cls(
+            _fields_table(fields), paths.swapaxes(2, 3), with_best_guess(probabilities), bound90.swapaxes(1, 2), step_s
+        )
 
     def table(self) -> pa.Table:
         forecast, rank = np.nonzero(self.present)
-        step_s = np.broadcast_to(self.step_s, len(self))[forecast, None]
-        bound90 = np.where(rank[:, None, None] == 0, self.bound90[forecast], np.nan)
-        paths = self.paths[forecast, rank]
+        counts = STEPS * np.bincount(forecast, minlength=len(self))
+        step_s = np.broadcast_to(self.step_s, len(self)).astype(np.int32)[forecast, None]
+        bound90 = np.full((3, len(rank), STEPS), np.nan)
+        bound90[:, rank == 0] = self.bound90.transpose(2, 0, 1)
         columns = {
             "rank": rank.astype(np.int32).repeat(STEPS),
             "probability": self.probabilities[forecast, rank].repeat(STEPS),
-            "ahead_s": (step_s * np.arange(1, STEPS + 1)).astype(np.int32).ravel(),
-            **{name: paths[..., axis].ravel() for axis, name in enumerate(POINT_COLUMNS)},
-            **{name: numbers(bound90[..., axis]) for axis, name in enumerate(BOUND_COLUMNS)},
+            "ahead_s": (step_s * np.arange(1, STEPS + 1, dtype=np.int32)).ravel(),
+            **{name: self.paths[forecast, rank, :, axis].ravel() for axis, name in enumerate(POINT_COLUMNS)},
+            **{name: numbers(column) for name, column in zip(BOUND_COLUMNS, bound90, strict=True)},
+            **{name: _repeated(self.fields[name].combine_chunks(), counts) for name in self.fields.column_names},
         }
-        repeated = self.fields.take(forecast.repeat(STEPS))
-        return pa.table([columns[name] if name in columns else repeated[name] for name in SCHEMA.names], schema=SCHEMA)
+        return pa.table([columns[name] for name in SCHEMA.names], schema=SCHEMA)
+
+
+def _repeated(column: pa.Array, counts: Ints) -> pa.Array:
+    """Each value as often as `counts` says, which is a multiple of 8. This takes a quarter of the time of `take`."""
+    if column.type == TEXT:
+        return pa.DictionaryArray.from_arrays(_repeated(column.indices, counts), column.dictionary, safe=False)
+    valid, values = None, column.fill_null(0) if column.null_count else column
+    if column.null_count:
+        valid = pa.py_buffer(
+            (255 * column.is_valid().to_numpy(zero_copy_only=False).astype(np.uint8)).repeat(counts // 8)
+        )
+    return pa.Array.from_buffers(column.type, counts.sum(), [valid, pa.py_buffer(values.to_numpy().repeat(counts))])

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from geoatf import geodesy
 from geoatf.forecaster import DEAD_RECKONING, Forecaster
-from geoatf.points import numbers, texts
+from geoatf.points import TEXT, numbers, texts
 from geoatf.reports import Kind, Reports, address_text
 from geoatf.rows import Rows, as_rows
 from geoatf.tracking import decode
@@ -39,7 +39,7 @@ _NUMBERS = ("lat", "lon", "baroaltitude", "velocity", "heading", "vertrate", "se
 SCHEMA = pa.schema(
     [
         ("time", pa.float64()),
-        *((name, pa.string()) for name in ("icao24", "callsign")),
+        *((name, TEXT) for name in ("icao24", "callsign")),
         *((name, pa.float64()) for name in _NUMBERS),
         ("onground", pa.bool_()),
     ]

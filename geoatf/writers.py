@@ -58,11 +58,20 @@ def compressed_file(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[
 
 
 def parquet_writer(file: Any, schema: pa.Schema) -> Any:
-    """Dictionaries and statistics for the other columns would double its time."""
+    """Takes a quarter of the time that Arrow's defaults would. Only what repeats is worth compressing."""
     import pyarrow.parquet as pq
 
-    text = [field.name for field in schema if field.type == pa.string()]
-    return pq.ParquetWriter(file, schema, use_dictionary=text, write_statistics=["time"])
+    text = [field.name for field in schema if field.type == points.TEXT]
+    varying = (*points.POINT_COLUMNS, *points.BOUND_COLUMNS)
+    return pq.ParquetWriter(
+        file,
+        schema,
+        use_dictionary=text,
+        compression={name: "none" if name in varying else "snappy" for name in schema.names},
+        write_statistics=["time"],
+        write_batch_size=_ROW_GROUP_ROWS,
+        store_schema=False,  # so that text is read as plain text
+    )
 
 
 @contextmanager
@@ -72,12 +81,13 @@ def _parquet(file: BinaryIO, schema: pa.Schema) -> Iterator[Callable[[pa.Table],
     def write(table: pa.Table, least_rows: int = _ROW_GROUP_ROWS) -> None:
         held.append(table)
         if sum(map(len, held)) >= least_rows:
-            writer.write_table(pa.concat_tables(held))
+            writer.write_table(pa.concat_tables(held).unify_dictionaries())
             held.clear()
 
     with parquet_writer(file, schema) as writer:
         yield write
-        write(schema.empty_table(), 1)
+        if held:
+            write(held.pop(), 1)
 
 
 @contextmanager
@@ -86,10 +96,11 @@ def _csv(file: BinaryIO, schema: pa.Schema) -> Iterator[Callable[[pa.Table], Non
     import pyarrow.csv
 
     def as_text(column: Any) -> Any:
-        if column.type != pa.string():
+        if column.type != points.TEXT:
             return column
-        texts = column.combine_chunks().dictionary_encode()
-        return pc.replace_substring_regex(texts.dictionary, _FORMULA, r"'\1").take(texts.indices)
+        texts = column.combine_chunks()
+        guarded = pc.replace_substring_regex(texts.dictionary, _FORMULA, r"'\1")
+        return pa.DictionaryArray.from_arrays(texts.indices, guarded)
 
     with pyarrow.csv.CSVWriter(file, schema) as writer:
         yield lambda table: writer.write_table(pa.table(list(map(as_text, table.columns)), schema=schema))

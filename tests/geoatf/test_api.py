@@ -35,7 +35,7 @@ def forecast(*sources, **options):
 def test_paths_and_every_kind_of_table_give_the_same_points(table, tmp_path):
     table.to_parquet(path := tmp_path / "states.parquet")
     expected = forecast(path)
-    assert len(expected) > 3 * 20 * 16 and expected.schema == SCHEMA
+    assert len(expected) > 3 * 20 * 16 and expected.column_names == SCHEMA.names
     for source in (str(path), [path], tmp_path.glob("*.parquet"), table, pa.table(table), polars.from_pandas(table)):
         assert forecast(source) == expected
 

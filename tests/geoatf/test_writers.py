@@ -2,8 +2,10 @@ import csv
 import io
 import json
 from collections import Counter
+from dataclasses import replace
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
@@ -11,7 +13,7 @@ import pytest
 
 from geoatf import Forecaster, GeoATFError, simulate
 from geoatf.messages import Alternative, Bounds
-from geoatf.points import SCHEMA, Points
+from geoatf.points import SCHEMA, Points, with_plain_text
 from geoatf.writers import forecast_writer
 
 
@@ -31,7 +33,9 @@ def write(path, batches, as_messages=False):
 def read_table(name, content):
     if ".parquet" in name:
         return pq.read_table(io.BytesIO(content))
-    options = pyarrow.csv.ConvertOptions(column_types=SCHEMA, strings_can_be_null=True)
+    options = pyarrow.csv.ConvertOptions(
+        column_types=with_plain_text(SCHEMA.empty_table()).schema, strings_can_be_null=True
+    )
     return pyarrow.csv.read_csv(io.BytesIO(content), convert_options=options)
 
 
@@ -62,6 +66,22 @@ def test_alternatives_are_further_rows_and_only_the_best_guess_has_bounds(batche
     ]
 
 
+def test_columns_and_messages_give_the_same_table(batches):
+    plain, rng = batches[-1], np.random.default_rng(0)
+    forecasts = replace(
+        plain,
+        alternatives=plain.path[:, None] + rng.random(plain.alternatives.shape),
+        probabilities=np.sort(rng.uniform(-0.1, 0.2, plain.probabilities.shape))[:, ::-1].clip(0),
+        bound90=100 * rng.random(plain.path.shape),
+        qnh_hpa=np.resize(np.float32([1013.6, np.nan]), len(plain)),
+        squawk=np.resize([b"", b"7700"], len(plain)),
+        alt_from_gnss=np.resize([True, False], len(plain)),
+        source=np.arange(len(plain)) % 3,
+    )
+    rows = Points.of(forecasts).table().to_pylist()
+    assert rows == Points.of_messages(list(forecasts)).table().to_pylist() and len(rows) > 2 * 16 * len(plain)
+
+
 @pytest.mark.parametrize("name", ["x.jsonl", "x", "x.txt", "x.json.gz", "x.zst"])
 def test_any_other_name_gets_json_lines(batches, tmp_path, name):
     assert write(tmp_path / name, batches).splitlines() == [line for each in batches for line in each.to_json()]
@@ -75,7 +95,7 @@ def test_geojson_is_one_collection_with_a_line_for_each_path(batches, tmp_path, 
 
 def test_a_file_without_forecasts_is_still_of_its_format(tmp_path):
     for name in ("x.parquet", "x.csv.zst"):
-        assert read_table(name, write(tmp_path / name, [])) == SCHEMA.empty_table()
+        assert read_table(name, write(tmp_path / name, [])).to_pydict() == {name: [] for name in SCHEMA.names}
     assert json.loads(write(tmp_path / "x.geojson", []))["features"] == []
 
 

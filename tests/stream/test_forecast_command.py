@@ -83,9 +83,9 @@ def test_an_unwritable_output_is_one_clear_error(forecast, recording, tmp_path):
 
 
 def test_a_run_with_no_forecast_says_why(forecast, tmp_path):
-    (tmp_path / "short.csv").write_text(states(5).to_csv())
+    (tmp_path / "short.csv").write_text(states(1).to_csv())
     status, out, err = forecast(tmp_path / "short.csv")
-    assert (status, out) == (0, "") and "half a minute" in err
+    assert (status, out) == (0, "") and "no aircraft was followed" in err
 
 
 @pytest.mark.parametrize("since", ["+1m", str(START_S + 59.75), "2023-11-14T23:14:19.750+01:00"])
