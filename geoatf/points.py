@@ -10,7 +10,7 @@ import pyarrow as pa
 from geoatf import forecast_json as digits
 from geoatf.forecasts import Forecasts
 from geoatf.messages import Forecast
-from geoatf.reports import Source, address_of, address_text
+from geoatf.reports import address_of, address_text
 from geoatf.units import ALTERNATIVES, STEP_S, STEPS, Floats, Ints, Mask
 
 PATHS = 1 + ALTERNATIVES
@@ -39,15 +39,20 @@ _OF_POINT = [
     *_always(NUMBER, *POINT_COLUMNS),
     *_if_any(NUMBER, *BOUND_COLUMNS),
 ]
-_OF_MESSAGE = [
+_OF_FORECAST = [
     *_if_any(TEXT, "callsign"),
-    *_always(TEXT, "model", "model_id"),
-    *_always(NUMBER, "anchor_lat", "anchor_lon", "anchor_alt_m", "speed_mps", "track_deg", "vertical_rate_mps"),
-    *_if_any(NUMBER, "selected_alt_m", "qnh_hpa", "gnss_alt_m"),
-    *_if_any(TEXT, "squawk", "category"),
-    *_always(TEXT, "alt_source", "position_source"),
+    *_always(TEXT, "model", "alt_source"),
+    *_always(NUMBER, "anchor_lat", "anchor_lon", "anchor_alt_m"),
 ]
-SCHEMA = pa.schema([*_KEY, *_OF_POINT, *_OF_MESSAGE])
+# Repeating these on every row too would make Parquet slower to write than JSON, so only an archive has them.
+_REST_OF_MESSAGE = [
+    *_always(TEXT, "model_id", "position_source"),
+    *_if_any(TEXT, "squawk", "category"),
+    *_always(NUMBER, "speed_mps", "track_deg", "vertical_rate_mps"),
+    *_if_any(NUMBER, "selected_alt_m", "qnh_hpa", "gnss_alt_m"),
+]
+SCHEMA = pa.schema([*_KEY, *_OF_POINT, *_OF_FORECAST])
+ARCHIVE_SCHEMA = pa.schema([*SCHEMA, *_REST_OF_MESSAGE])
 
 
 def with_best_guess(probabilities: Floats) -> Floats:
@@ -57,7 +62,7 @@ def with_best_guess(probabilities: Floats) -> Floats:
 
 def _rounded(points: Floats, decimals: list[int]) -> Floats:
     scale = np.broadcast_to(10.0 ** np.array(decimals), points.shape[1:]).copy()  # NumPy is slow over rows of three
-    scaled = points * scale
+    scaled: Floats = points * scale
     np.rint(scaled, out=scaled)
     scaled /= scale
     return scaled
@@ -84,8 +89,7 @@ def with_plain_text(table: pa.Table) -> pa.Table:
 
 
 def _fields_table(columns: dict[str, Any]) -> pa.Table:
-    schema = pa.schema([*_KEY, *_OF_MESSAGE])
-    return pa.table([columns[name] for name in schema.names], schema=schema)
+    return pa.table(columns, schema=pa.schema(map(ARCHIVE_SCHEMA.field, columns)))
 
 
 @dataclass(frozen=True)
@@ -118,23 +122,16 @@ class Points:
     @classmethod
     def of(cls, forecasts: Forecasts) -> "Points":
         """With the numbers rounded as the messages have them."""
-        speed_mps, track_deg, vertical_rate_mps = forecasts.velocity.round(2).T
-        anchor = _rounded(forecasts.anchor, _BEST_DIGITS)
-        fields = {
+        fields: dict[str, Any] = {
             "icao24": texts(forecasts.address, address_text),
             "time": forecasts.time_s,
-            **{name: texts(getattr(forecasts, name)) for name in ("callsign", "squawk", "category")},
+            "callsign": texts(forecasts.callsign),
             "model": [model for model, _ in forecasts.model],
-            "model_id": [model_id for _, model_id in forecasts.model],
-            **{f"anchor_{name}": column for name, column in zip(POINT_COLUMNS, anchor.T, strict=True)},
-            "speed_mps": speed_mps,
-            "track_deg": track_deg % 360,
-            "vertical_rate_mps": vertical_rate_mps,
-            "selected_alt_m": numbers(forecasts.selected_alt_m.astype(float).round(2)),
-            **{name: numbers(getattr(forecasts, name).astype(float).round(1)) for name in ("qnh_hpa", "gnss_alt_m")},
             "alt_source": texts(forecasts.alt_from_gnss, lambda from_gnss: "gnss" if from_gnss else "pressure"),
-            "position_source": texts(forecasts.source, lambda source: Source(source).name.lower()),
         }
+        fields |= zip(
+            (f"anchor_{name}" for name in POINT_COLUMNS), _rounded(forecasts.anchor, _BEST_DIGITS).T, strict=True
+        )
         paths = np.zeros((len(forecasts), PATHS, STEPS, 3))
         paths[:, 0] = _rounded(forecasts.path, _BEST_DIGITS)
         given = forecasts.probabilities > 0
@@ -153,14 +150,15 @@ class Points:
             for rank, other in enumerate(message.alternatives, 1):
                 paths[row, rank] = other.path.lat, other.path.lon, other.path.alt_m
                 probabilities[row, rank - 1] = other.probability
-        names = {each.name: each.name.removeprefix("anchor_") for each in (*_KEY, *_OF_MESSAGE)}
+        names = {each.name: each.name.removeprefix("anchor_") for each in (*_KEY, *_OF_FORECAST, *_REST_OF_MESSAGE)}
         fields = {name: [getattr(message, own, None) for message in messages] for name, own in names.items()}
         step_s = np.array([message.step_s for message in messages], np.int32)
         return cls(
             _fields_table(fields), paths.swapaxes(2, 3), with_best_guess(probabilities), bound90.swapaxes(1, 2), step_s
         )
 
-    def table(self) -> pa.Table:
+    def table(self, schema: pa.Schema = SCHEMA) -> pa.Table:
+        """Only what came from messages can fill `ARCHIVE_SCHEMA`."""
         forecast, rank = np.nonzero(self.present)
         counts = STEPS * np.bincount(forecast, minlength=len(self))
         step_s = np.broadcast_to(self.step_s, len(self)).astype(np.int32)[forecast, None]
@@ -172,9 +170,10 @@ class Points:
             "ahead_s": (step_s * np.arange(1, STEPS + 1, dtype=np.int32)).ravel(),
             **{name: self.paths[forecast, rank, :, axis].ravel() for axis, name in enumerate(POINT_COLUMNS)},
             **{name: numbers(column) for name, column in zip(BOUND_COLUMNS, bound90, strict=True)},
-            **{name: _repeated(self.fields[name].combine_chunks(), counts) for name in self.fields.column_names},
         }
-        return pa.table([columns[name] for name in SCHEMA.names], schema=SCHEMA)
+        for name in set(schema.names) - columns.keys():
+            columns[name] = _repeated(self.fields[name].combine_chunks(), counts)
+        return pa.table([columns[name] for name in schema.names], schema=schema)
 
 
 def _repeated(column: pa.Array, counts: Ints) -> pa.Array:

@@ -13,7 +13,7 @@ import pytest
 
 from geoatf import Forecaster, GeoATFError, simulate
 from geoatf.messages import Alternative, Bounds
-from geoatf.points import SCHEMA, Points, with_plain_text
+from geoatf.points import ARCHIVE_SCHEMA, SCHEMA, Points, with_plain_text
 from geoatf.writers import forecast_writer
 
 
@@ -50,7 +50,7 @@ def test_a_table_holds_each_point_of_each_message(batches, tmp_path, name, as_me
         assert (row["icao24"], row["time"], row["callsign"]) == (message.icao24, message.time, message.callsign)
         assert (row["rank"], row["probability"], row["ahead_s"]) == (0, 1, 15 * (step + 1))
         assert (row["lat"], row["alt_m"]) == (message.path.lat[step], message.path.alt_m[step])
-        assert (row["anchor_lon"], row["speed_mps"], row["bound90_alt_m"]) == (message.lon, message.speed_mps, None)
+        assert (row["anchor_lon"], row["bound90_alt_m"]) == (message.lon, None)
 
 
 def test_alternatives_are_further_rows_and_only_the_best_guess_has_bounds(batches):
@@ -58,7 +58,7 @@ def test_alternatives_are_further_rows_and_only_the_best_guess_has_bounds(batche
     forked = msgspec.structs.replace(
         one, alternatives=[Alternative(0.3, other.path)], bound90=Bounds([1] * 16, [2] * 16, [3] * 16), squawk="0123"
     )
-    last = Points.of_messages([forked, other]).table().to_pylist()[15::16]
+    last = Points.of_messages([forked, other]).table(ARCHIVE_SCHEMA).to_pylist()[15::16]
     assert [(row["rank"], row["probability"], row["lon"], row["bound90_cross_m"], row["squawk"]) for row in last] == [
         (0, 0.7, one.path.lon[-1], 2, "0123"),
         (1, 0.3, other.path.lon[-1], None, "0123"),
@@ -73,10 +73,8 @@ def test_columns_and_messages_give_the_same_table(batches):
         alternatives=plain.path[:, None] + rng.random(plain.alternatives.shape),
         probabilities=np.sort(rng.uniform(-0.1, 0.2, plain.probabilities.shape))[:, ::-1].clip(0),
         bound90=100 * rng.random(plain.path.shape),
-        qnh_hpa=np.resize(np.float32([1013.6, np.nan]), len(plain)),
-        squawk=np.resize([b"", b"7700"], len(plain)),
+        callsign=np.resize(np.array([b"", b"AFR1 "], "S8"), len(plain)),
         alt_from_gnss=np.resize([True, False], len(plain)),
-        source=np.arange(len(plain)) % 3,
     )
     rows = Points.of(forecasts).table().to_pylist()
     assert rows == Points.of_messages(list(forecasts)).table().to_pylist() and len(rows) > 2 * 16 * len(plain)
