@@ -128,9 +128,7 @@ def train(
         loop.console.print(f"Trying a learning rate of {rate:g}")
         try:
             return min(_fit(system, examples, source, trial, home / "trials" / f"{rate:g}", device).errors)
-        except GeoATFError as error:
-            if "diverged" not in str(error):
-                raise
+        except loop.Diverged:
             return math.inf
 
     if protocol.trial_budget and system.kind is not Imm:
