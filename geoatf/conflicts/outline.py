@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from geoatf.compiled import kernel
+from geoatf.compiled import helper, kernel
 from geoatf.units import Floats
 
 LAT, LON, ALT = range(3)
@@ -31,7 +31,7 @@ def covers(edges: Floats, lat: float, lon: float) -> bool:
     return odd
 
 
-@kernel
+@helper
 def first_entry(points: Floats, over: bool, shape: Shape) -> float:
     """After how many steps a path is first inside, or infinity. `over` is whether it begins within the outline."""
     for step in range(len(points) - 1):

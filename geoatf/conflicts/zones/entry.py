@@ -12,6 +12,7 @@ import numpy as np
 
 from geoatf.compiled import kernel
 from geoatf.conflicts.areas import Area
+from geoatf.conflicts.bounds import fitted_bound90
 from geoatf.conflicts.outline import ALT, LAT, LON, Shape, covers, first_entry
 from geoatf.geodesy import RADIUS_M
 from geoatf.messages import Forecast
@@ -46,7 +47,7 @@ class Ways(NamedTuple):
 
     @classmethod
     def of(cls, forecast: Forecast) -> "Ways":
-        bounds = forecast.bound90
+        bounds = forecast.bound90 or fitted_bound90(forecast)
         paths = np.empty((1 + len(forecast.alternatives), STEPS + 1, 3))
         paths[:, 0] = forecast.lat, forecast.lon, forecast.alt_m
         for points, path in zip(paths, [forecast.path, *(each.path for each in forecast.alternatives)], strict=True):
@@ -55,8 +56,7 @@ class Ways(NamedTuple):
         others = [each.probability for each in forecast.alternatives]
         chances = np.array([max(1 - sum(others), 0), *others])
         bounds_m = np.zeros((STEPS + 1, 3))
-        if bounds:
-            bounds_m[1:].T[:] = bounds.along_m, bounds.cross_m, bounds.alt_m
+        bounds_m[1:].T[:] = bounds.along_m, bounds.cross_m, bounds.alt_m
         return cls(paths, chances / chances.sum(), bounds_m)
 
     def box(self) -> tuple[float, float, float, float]:
@@ -114,6 +114,14 @@ def shape_for(area: Area, lon: float, add_m: float) -> Shape:
     turn = 360 * round((lon - (west + east) / 2) / 360)
     edges = area.edges + [turn, 0] * 2 if turn else area.edges
     return Shape(edges, west + turn, south, east + turn, north, area.floor_m - add_m, area.ceiling_m - add_m)
+
+
+def compile_kernels() -> None:
+    """Does now what would otherwise delay the first event after an install by some seconds."""
+    ways = Ways(np.zeros((1, STEPS + 1, 3)), np.ones(1), np.zeros((STEPS + 1, 3)))
+    shape = shape_for(Area([np.zeros((3, 2))], 0.0, 1.0), 0.0, 0.0)
+    enter(fly(ways, ERRORS, 0.0), shape, np.zeros((1, _DRAWS)))
+    enter_leg(np.zeros((2, 3)), shape, 0.0)
 
 
 def chance_and_step(chances: Floats, steps: Floats, within_steps: float) -> tuple[float, float]:

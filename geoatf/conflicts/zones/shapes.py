@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
+import msgspec
 import numpy as np
 
-from geoatf import geodesy
+from geoatf import geodesy, ground
 from geoatf.conflicts.areas import Area, Feature, length_m, read_features
 from geoatf.errors import GeoATFError
 from geoatf.messages import ZoneOutline
@@ -17,7 +17,7 @@ from geoatf.units import FOOT_M, Floats
 Reference = Literal["sea", "field", "standard"]
 
 _FIELD_WITHIN_M = 5_000
-_OUTLINE_CORNERS = 10_000  # of all zones together, which makes about 200 kB
+_OUTLINE_CORNERS, _OUTLINE_BYTES = 10_000, 400_000  # of all zones together
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,22 +30,15 @@ class Zone:
     elevation_m: float  # of what the user measured them from
 
 
-@cache
-def _airfields() -> Floats:
-    import airportsdata
-
-    return np.array([(each["lat"], each["lon"], each["elevation"] * FOOT_M) for each in airportsdata.load().values()])
-
-
 def _field_elevation_m(feature: Feature) -> float:
     if (given_m := length_m(feature.properties, "elevation")) is not None:
         return given_m
     west, south, east, north = feature.areas[0].box
-    offsets_m = geodesy.to_chart(np.array([(south + north) / 2, (west + east) / 2, 0]), _airfields())
+    offsets_m = geodesy.to_chart(np.array([(south + north) / 2, (west + east) / 2, 0]), ground.airfields())
     distances_m = np.hypot(offsets_m[:, 0], offsets_m[:, 1])
     if distances_m.min() > _FIELD_WITHIN_M:
         raise ValueError("no known airfield is within 5 km of the zone's middle, so give the ground's elevation_ft")
-    return float(_airfields()[distances_m.argmin(), 2])
+    return float(ground.airfields()[distances_m.argmin(), 2])
 
 
 def _zone(feature: Feature) -> Zone:
@@ -83,7 +76,7 @@ def read_zones(path: Path | str) -> list[Zone]:
 
 
 def outlines(zones: list[Zone]) -> list[ZoneOutline]:
-    """The zones for drawing, with corners left out where there are too many for a message."""
+    """The zones for drawing, within the size of a message: corners are left out first, and then the last zones."""
     corners = sum(len(area.edges) for zone in zones for area in zone.areas)
     step = max(math.ceil(corners / _OUTLINE_CORNERS), 1)
 
@@ -94,7 +87,7 @@ def outlines(zones: list[Zone]) -> list[ZoneOutline]:
     def height_ft(zone: Zone, alt_m: float) -> float | None:
         return round((alt_m - zone.elevation_m) / FOOT_M) if math.isfinite(alt_m) else None
 
-    return [
+    drawn = [
         ZoneOutline(
             zone.name,
             [list(map(thinned, area.rings)) for area in zone.areas],
@@ -104,3 +97,5 @@ def outlines(zones: list[Zone]) -> list[ZoneOutline]:
         )
         for zone in zones
     ]
+    sizes = np.cumsum([len(msgspec.json.encode(outline)) for outline in drawn])
+    return drawn[: np.searchsorted(sizes, _OUTLINE_BYTES)]

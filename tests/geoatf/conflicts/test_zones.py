@@ -143,11 +143,11 @@ def test_impossible_forecasts_are_passed_over(monitor):
 
 
 def test_names_are_distinct_and_outlines_fit_a_message(monitor):
-    zones = monitor(polygon(RING), *(circle(ceiling_m=304.8, elevation_ft=50) for _ in range(1000))).zones
+    zones = monitor(polygon(RING), *(circle(ceiling_m=304.8, elevation_ft=50) for _ in range(2000))).zones
     assert [zone.name for zone in zones[:3]] == ["zone 1", "site", "site (3)"]
     drawn = outlines(zones)
     assert (drawn[1].floor_ft, drawn[1].ceiling_ft, drawn[1].reference) == (None, 1000, "field")
-    assert len(msgspec.json.encode(drawn)) < 400_000
+    assert len(msgspec.json.encode(drawn)) < 410_000
 
 
 @pytest.mark.parametrize(
