@@ -8,6 +8,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 EXIT_S = 8.0  # Docker waits 10 s after SIGTERM
+_CANCEL_AGAIN_S = 3.0  # longer than any task takes to clean up
 
 
 async def until_first(*coroutines: Coroutine[Any, Any, Any]) -> None:
@@ -16,9 +17,12 @@ async def until_first(*coroutines: Coroutine[Any, Any, Any]) -> None:
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        # Python 3.11's `wait_for` swallows a cancellation that comes together with its answer, so we repeat it.
+        ended = asyncio.gather(*tasks, return_exceptions=True)
+        while not ended.done():
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait([ended], timeout=_CANCEL_AGAIN_S)
     for task in done:
         task.result()
 

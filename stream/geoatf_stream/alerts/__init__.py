@@ -1,5 +1,10 @@
-"""The alert service: all of `adsb.forecasts` in, `adsb.alerts` out."""
+"""The alert service: all of `adsb.forecasts` in; `adsb.alerts`, `adsb.zones` and a heartbeat out."""
 
-from geoatf_stream.alerts.service import AlertService
+from importlib import import_module
+from typing import Any
 
-__all__ = ["AlertService"]
+
+def __getattr__(name: str) -> Any:
+    if name != "AlertService":
+        raise AttributeError(name)
+    return import_module(f"{__name__}.service").AlertService

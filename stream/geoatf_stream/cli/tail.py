@@ -13,7 +13,7 @@ from geoatf_stream.cli.options import Start
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.settings import Kafka
 
-Readable = Literal["forecasts", "alerts", "raw", "rejected"]
+Readable = Literal["forecasts", "alerts", "zones", "heartbeat", "raw", "rejected"]
 
 
 def tail(

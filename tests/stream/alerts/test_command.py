@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from geoatf.conflicts.monitor import Monitor
+from geoatf.conflicts.zones import ZoneMonitor, read_zones
 from geoatf.messages import decode_alert
 from geoatf_stream.cli.main import main
 from tests.support.flights import BYSTANDER, EAST, WEST, in_order, json_lines, lives
@@ -38,7 +39,8 @@ def test_the_message_has_the_documented_fields(run, tmp_path):
     run(json_lines(SCENE))
     first, *_, last = map(json.loads, (tmp_path / "alerts.jsonl").read_text().splitlines())
     fields = "v id state time aircraft level loss_time closest_time horizontal_m vertical_m lat lon alt_m probability"
-    assert list(first) == fields.split() and list(last) == [*first, "reason"]
+    assert set(first) - {"severity"} == {*fields.split(), "callsigns", "positions"}
+    assert set(last) - set(first) <= {"reason", "severity"} and last["reason"] == "clear"
 
 
 def test_the_end_of_a_file_ends_its_alerts(run):
@@ -64,4 +66,16 @@ def test_options_reach_the_rules(run, tmp_path):
     ring = [[-31, 44], [-29, 44], [-29, 46], [-31, 46]]
     (tmp_path / "area.json").write_text(json.dumps({"type": "Polygon", "coordinates": [ring]}))
     assert run(json_lines(SCENE), "--ignore", tmp_path / "area.json")[:2] == (0, [])
-    assert {alert.level for alert in run(json_lines(SCENE), "--look-ahead-s", 100)[1]} == {"alert"}
+    assert 85 < max(a.loss_time - a.time for a in run(json_lines(SCENE), "--look-ahead-s", 100)[1]) <= 100
+    assert run(json_lines(SCENE), "--only", "00f003,~00f001")[:2] == (0, [])
+    assert run(json_lines(SCENE), "--only", "00f003", "--only", "00F001")[:2] == (0, Monitor().update(SCENE))
+
+
+def test_zone_events_follow_the_alerts_whatever_the_files_order(run, tmp_path):
+    (tmp_path / "zones.json").write_text('{"type": "Polygon", "coordinates": [[[-30.2, 44], [-30, 44], [-30, 46]]]}')
+    _, alerts, _ = run(
+        json_lines(random.Random(0).sample(SCENE * 2, 2 * len(SCENE))), "--zones", tmp_path / "zones.json"
+    )
+    expected = ZoneMonitor(read_zones(tmp_path / "zones.json")).update(SCENE)
+    assert alerts == [*Monitor().update(SCENE), *[None] * len(expected)] and expected
+    assert (tmp_path / "alerts.jsonl").read_bytes().endswith(json_lines(expected))
