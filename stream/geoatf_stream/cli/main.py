@@ -13,7 +13,20 @@ from geoatf.command_line import application, flatten, run, with_variables
 from geoatf_stream import logs
 
 # Each is the function of that name, in the module of that name.
-COMMANDS = ("demo", "forecast", "tracks", "inspect", "serve", "feed", "replay", "alerts", "map", "tail", "schema")
+COMMANDS = (
+    "demo",
+    "forecast",
+    "tracks",
+    "inspect",
+    "serve",
+    "feed",
+    "replay",
+    "alerts",
+    "map",
+    "sink",
+    "tail",
+    "schema",
+)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,1 @@
+"""From the forecasts topic to Parquet files, a folder for each hour."""
