@@ -14,13 +14,15 @@ RUN if [ "$DEVICE" = cpu ]; then export UV_TORCH_BACKEND=cpu; fi \
 
 FROM base
 COPY --from=build /opt/geoatf /opt/geoatf
-RUN useradd --uid 10001 --no-create-home geoatf && install -d -o geoatf /var/cache/geoatf
+RUN useradd --uid 10001 --no-create-home geoatf && install -d -o geoatf /var/cache/geoatf /var/lib/geoatf
 # Numba compiles its loops on first use, and needs somewhere to keep them.
+# GKE mounts the NVIDIA driver at /usr/local/nvidia, and leaves it to the image to look there.
 ENV PATH=/opt/geoatf/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/geoatf \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     GEOATF_HOST=0.0.0.0
 USER 10001
-EXPOSE 9464
+EXPOSE 9464 9465 9466
 ENTRYPOINT ["geoatf"]
 CMD ["serve"]

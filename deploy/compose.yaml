@@ -57,9 +57,26 @@ services:
       interval: 30s
       start_period: 60s
 
+  # MODEL=geoatf docker compose -f deploy/compose.yaml --profile shadow up
+  shadow:
+    <<: *geoatf
+    profiles: [shadow]
+    command: [serve, --shadow, trial, --model, "${MODEL:-dead-reckoning}"]
+
   alerts:
     <<: *geoatf
     command: [alerts]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9465/healthz')"]
+      interval: 30s
+      start_period: 60s
+
+  # docker compose -f deploy/compose.yaml --profile sink up
+  sink:
+    <<: *geoatf
+    profiles: [sink]
+    command: [sink, /var/lib/geoatf]
+    volumes: ["forecasts:/var/lib/geoatf"]
 
   map:
     <<: *geoatf
@@ -93,5 +110,6 @@ services:
 
 volumes:
   compiled:
+  forecasts:
   kafka:
   prometheus:
