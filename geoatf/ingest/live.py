@@ -62,7 +62,9 @@ class LiveClock:
         if not clocked.all():
             rest = parsed.where(~clocked)
             if (dated := (rest.clock == Clock.UNIX) & is_time(rest.stamps)).any():
-                self._check_dates(now_ms - 1000 * float(np.median(rest.stamps[dated])), now_ms)
+                # A reply lists old positions too, so its clock shows in when it was written.
+                written_ms = 1000 * rest.stamps[dated] + rest.reports["stale_ms"][dated]
+                self._check_dates(now_ms - float(np.median(written_ms)), now_ms)
             time_s = np.where(rest.clock == Clock.UNIX, rest.stamps + self.dates_offset_ms / 1000, now_ms / 1000)
             parts.append(timed(rest.reports, time_s, self._dropped))
         return join(parts)

@@ -28,8 +28,8 @@ def callsign_of(text: str | None) -> bytes:
 
 
 def _plain(cell: Cell) -> str:
-    """A column with gaps makes floats of its integers."""
-    return re.sub(r"[.,]0$|[- ]", "", str(cell).lower())
+    """A column with gaps makes floats of its integers, and a spreadsheet marks their thousands."""
+    return re.sub(r"[.,]0$|[-., '\s]", "", str(cell).lower())
 
 
 @lru_cache(maxsize=1 << 13)

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from geoatf.errors import GeoATFError
 from geoatf.ingest.content import BLOCK_BYTES, Content
-from geoatf.ingest.formats.fields import Cell, callsign_of, category_of, floats, source_of, squawk_of
+from geoatf.ingest.formats.fields import callsign_of, category_of, floats, source_of, squawk_of
 from geoatf.ingest.formats.latest import SETTING_LASTS_S
+from geoatf.ingest.formats.reply_types import Number, Plane, Point, Reply, Vector, Waypoint
 from geoatf.ingest.parsed import Clock, Parsed, Reading
 from geoatf.reports import Source, address_of, sift_states
 from geoatf.units import FOOT_M, FOOT_PER_MINUTE_MPS, KNOT_MPS
@@ -25,104 +26,7 @@ MAX_REPLY_BYTES = 16 << 20  # OpenSky's reply for the whole world is about 2 MiB
 _FIRST_KEY = re.compile(rb'\s*\{\s*("\w+")\s*:')
 _GEOMETRIC_ALTITUDE = 8  # a flag of a trace's point
 
-Number = float | None
-Columns = dict[str, Any]  # as `sift_states` takes them
-
-
-class Plane(msgspec.Struct, gc=False):
-    """An aircraft of readsb or dump1090, in ft, kt and ft/min."""
-
-    hex: str | None = None
-    type: str | None = None
-    flight: str | None = None
-    alt_baro: Cell = None  # or "ground"
-    alt_geom: Number = None
-    gs: Number = None
-    track: Number = None
-    baro_rate: Number = None
-    geom_rate: Number = None
-    squawk: Cell = None
-    category: Cell = None
-    nav_qnh: Number = None
-    nav_altitude_mcp: Number = None
-    nav_altitude_fms: Number = None
-    lat: Number = None
-    lon: Number = None
-    nic: Number = None
-    seen_pos: Number = None
-    seen: Number = None
-    mlat: tuple[str, ...] | bool | None = ()  # the fields that came by multilateration
-    tisb: tuple[str, ...] | bool | None = ()
-    # Older names.
-    altitude: Cell = None
-    speed: Number = None
-    vert_rate: Number = None
-
-
-class Point(msgspec.Struct, array_like=True, gc=False):
-    """Of a readsb trace."""
-
-    after_s: float
-    lat: Number
-    lon: Number
-    altitude: Cell
-    gs: Number
-    track: Number
-    flags: int | None
-    rate: Number = None
-    details: Plane | None = None  # at every fourth point or so
-    type: str | None = None
-    alt_geom: Number = None
-
-
-class Vector(msgspec.Struct, array_like=True, gc=False):
-    """Of OpenSky's `/states`, in m and m/s."""
-
-    icao24: str | None
-    callsign: str | None
-    country: Any
-    time_position: Number
-    last_contact: Any
-    lon: Number
-    lat: Number
-    baro_altitude: Number
-    on_ground: bool | None
-    velocity: Number
-    true_track: Number
-    vertical_rate: Number
-    sensors: Any = None
-    geo_altitude: Number = None
-    squawk: Cell = None
-    spi: Any = None
-    position_source: Cell = None
-    category: Cell = None
-
-
-class Waypoint(msgspec.Struct, array_like=True, gc=False):
-    """Of OpenSky's `/tracks`."""
-
-    time: float
-    lat: Number
-    lon: Number
-    baro_altitude: Number
-    true_track: Number
-    on_ground: bool | None
-
-
-class Reply(msgspec.Struct, gc=False):
-    """Any of the four, told by the list that it has. OpenSky writes null for an empty one."""
-
-    now: Number = None
-    aircraft: list[Plane] | msgspec.UnsetType | None = msgspec.UNSET
-    ac: list[Plane] | msgspec.UnsetType | None = msgspec.UNSET  # the web APIs' name for `aircraft`
-    icao: str | None = None
-    timestamp: Number = None
-    trace: list[Point] | msgspec.UnsetType | None = msgspec.UNSET
-    time: Number = None
-    states: list[Vector] | msgspec.UnsetType | None = msgspec.UNSET
-    icao24: str | None = None
-    callsign: str | None = None
-    path: list[Waypoint] | msgspec.UnsetType | None = msgspec.UNSET
+Columns = dict[str, Any]  # as `sift_states` takes them, and `written_s` as `Parsed.of` does
 
 
 class _Rows:
@@ -152,7 +56,7 @@ def _seconds(time: Number) -> float:
 
 
 def _aircraft(rows: _Rows) -> Columns:
-    source = rows.each("type", source_of, "u1")
+    now_s, source = rows.of_reply("now", _seconds), rows.each("type", source_of, "u1")
     for name, value in ("mlat", Source.MLAT), ("tisb", Source.TISB):
         for row in np.flatnonzero(rows.each(name, bool, "?")).tolist():
             if (fields := getattr(rows.items[row], name)) is True or "lat" in fields:
@@ -161,7 +65,8 @@ def _aircraft(rows: _Rows) -> Columns:
     on_ground, low = np.zeros(len(alt_ft), np.bool_), np.flatnonzero(np.isnan(alt_ft)).tolist()
     on_ground[low] = ["ground" in (rows.items[row].alt_baro, rows.items[row].altitude) for row in low]
     return {
-        "time_s": rows.of_reply("now", _seconds) - np.nan_to_num(rows.numbers("seen_pos", "seen")),
+        "written_s": now_s,
+        "time_s": now_s - np.nan_to_num(rows.numbers("seen_pos", "seen")),
         "address": rows.each("hex", address_of, "i8"),
         "callsign": rows.each("flight", callsign_of, "S8"),
         "on_ground": on_ground,

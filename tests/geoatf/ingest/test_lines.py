@@ -119,3 +119,13 @@ def test_every_line_gives_one_report_or_one_count(texts):
     decoded, dropped = decode(b"\n".join(texts), FRAME)
     assert len(decoded.reports) + dropped.total() == 1 + sum(bool(text.strip(b" \t\r\"'")) for text in texts)
     assert decoded.record[-1] == 1
+
+
+def test_a_state_vector_as_the_first_release_wrote_it_is_read_and_written_alike():
+    line = (
+        b'{"time":1767686400.25,"icao24":"~00f001","callsign":"TEST01","onground":false,"lat":60.2,"lon":24.0,'
+        b'"baroaltitude":3048.0,"velocity":128.5,"heading":null,"vertrate":null,"selected_altitude":null}\n'
+    )
+    reports = decode(line)[0].reports
+    assert reports[0][["time_ms", "alt_m", "nic", "squawk"]].tolist() == (1_767_686_400_250, 3048, -1, b"")
+    assert lines.encode(reports) == line

@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import json
 import time
 from collections import Counter
 from contextlib import asynccontextmanager
@@ -169,6 +170,17 @@ def test_a_backlog_keeps_its_times(kind):
     arrival_ms = np.where(true_ms < 20_000, true_ms, np.maximum(true_ms, 100_000 + true_ms // 10))
     times = live_times(*zip(arrival_ms.tolist(), NOW_MS + true_ms[:, None], strict=True), kind=kind)
     assert np.abs(times - true_ms).max() < 50
+
+
+@pytest.mark.parametrize("fast_s", [0, 600])
+def test_a_replys_clock_is_its_own_time_and_not_that_of_its_old_positions(fast_s):
+    reading = Reading(live=True)
+    parser, clock = Parser(reading), LiveClock(reading)
+    for now_ms in range(NOW_MS, NOW_MS + 5000, 1000):
+        plane = {"hex": "abcdef", "lat": 1, "lon": 2, "alt_baro": 9000, "seen_pos": 25}
+        reply = json.dumps({"now": now_ms / 1000 + fast_s, "aircraft": [plane]}).encode()
+        heard = clock.push(parser.push_reply(reply), now_ms)
+    assert heard["time_ms"].tolist() == [now_ms - 25_000]
 
 
 def test_a_port_that_mixes_clocks_is_timed_by_arrival():
