@@ -8,7 +8,7 @@ from functools import partial
 from geoatf import Forecaster
 from geoatf_stream.cli.main import main
 from geoatf_stream.kafka import clients, outage
-from geoatf_stream.worker import session
+from geoatf_stream.worker import session, worker
 from geoatf_stream.worker.engine import Engine
 
 GOOD_BATCHES = 5
@@ -46,6 +46,7 @@ def slow():
 def impatient():
     """Connects afresh at once, as it would after a long outage."""
     outage.watch = partial(outage.watch, give_up_s=0)
+    worker._ACK_S = 3
 
 
 def consumer_stalls():

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import structlog
 
+from geoatf.offline import why_no_forecast
 from geoatf.writers import ForecastWriter
 from geoatf_stream.alerts.service import AlertService
-from geoatf_stream.cli.recordings import why_no_forecast
 from geoatf_stream.demo.pipeline import Pipeline
 from geoatf_stream.demo.status import show, status_line
 from geoatf_stream.demo.traffic import Traffic

@@ -108,18 +108,21 @@ class Engine:
             seen += records[:count]
             fresh += records[count:]
         dropped, output = self.forecaster.dropped, Output()
-        before = dropped.copy()
         if seen:  # these were counted, forecast and rejected when they were first read
+            before = dropped.copy()
             self._metrics.rebuilt.inc(len(seen))
             self._track(seen, partitions)
             dropped.clear()
             dropped.update(before)
         if fresh:
             reports, output.rejected = self._track(fresh, partitions)
-            self._metrics.count_input(len(fresh), reports, dropped - before)
+            self._metrics.records.inc(len(fresh))
+            self._metrics.reports.inc(reports)
         for records in fetched.values():
             self._history.tick(records[-1])
-        return self._forecast(self.merge.release(BATCH_TRAILS), output)
+        self._forecast(self.merge.release(BATCH_TRAILS), output)
+        self._metrics.count_drops(dropped)
+        return output
 
     def finish(self, everything: bool = False) -> Output:
         """Brings every partition to a point from which its next owner repeats nothing."""

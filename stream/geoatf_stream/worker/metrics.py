@@ -14,7 +14,7 @@ from geoatf_stream.monitoring import SECONDS, ServiceMetrics
 
 _STAGES = ("decode", "track", "model", "encode", "score", "publish", "commit", "remember")
 # Present from the start, since an alert on a counter's increase misses the rise from absent.
-_WATCHED_DROPS = ("wrong_partition", "too_many_aircraft")
+_WATCHED_DROPS = ("wrong_partition", "too_many_aircraft", "model_not_finite")
 
 
 class Metrics(ServiceMetrics):
@@ -37,6 +37,7 @@ class Metrics(ServiceMetrics):
         self.latency = histogram("latency_seconds", "From the anchor's Kafka timestamp to the forecast's ack", SECONDS)
         stages = histogram("stage_seconds", "Time that a batch spends in each stage", SECONDS, "stage")
         self._stages = {stage: stages.labels(stage) for stage in _STAGES}
+        self._drops: Tally[str] = Tally()
         for reason in _WATCHED_DROPS:
             self.dropped.labels(reason)
         for side in ("ahead", "behind"):
@@ -45,11 +46,10 @@ class Metrics(ServiceMetrics):
     def stage(self, name: str) -> AbstractContextManager[object]:
         return self._stages[name].time()
 
-    def count_input(self, records: int, reports: int, dropped: Tally[str]) -> None:
-        self.records.inc(records)
-        self.reports.inc(reports)
-        for reason, count in dropped.items():
+    def count_drops(self, totals: Tally[str]) -> None:
+        for reason, count in (totals - self._drops).items():
             self.dropped.labels(reason).inc(count)
+            self._drops[reason] += count
 
     def count_output(self, stamps_ms: Sequence[int], rejected: int) -> None:
         """Takes the Kafka timestamp of each acknowledged forecast's anchor."""

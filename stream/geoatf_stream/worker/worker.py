@@ -13,6 +13,7 @@ from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitio
 
 from geoatf import Forecaster
 from geoatf.ingest import lines
+from geoatf.simulator import simulate
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.sending import Acks, send_keyed
 from geoatf_stream.kafka.settings import Kafka, Role
@@ -29,7 +30,7 @@ from geoatf_stream.worker.sharing import Sharing
 
 log = structlog.get_logger()
 
-_ANY_FRAME = b"8D00F005593E0664204C695D2078"
+_REHEARSAL_S = 40
 _TOPICS: tuple[Role, ...] = ("raw", "forecasts", "rejected")
 _RETRY_S = 1.0
 _REBALANCE_MS = 60_000
@@ -112,8 +113,11 @@ class Worker:
     def _load(self) -> Engine:
         forecaster = self.make_forecaster()
         # Numba compiles on first use, which is best done while no partition waits.
-        Forecaster("dead-reckoning").track(lines.decode([_ANY_FRAME], [0], Counter()).reports)
-        # From here on a full collection would hold forecasts up for 0.1 s, looking at objects of torch and numba.
+        rehearsal = Forecaster(self.settings.model, device="cpu", max_aircraft=1)
+        frames = lines.encode(next(simulate(1, _REHEARSAL_S, batch_s=_REHEARSAL_S)))
+        rehearsal.update(lines.decode([frames], [0], Counter()).reports).to_json()
+        del rehearsal
+        # From here on a full collection would hold forecasts up for 0.1 s, looking at the libraries' objects.
         gc.collect()
         gc.freeze()
         return Engine(forecaster, self.metrics, self.kafka.topic("raw"), self.expects_live)

@@ -1,5 +1,6 @@
 """Each fault lands while traffic flows, and what comes out is compared with an undisturbed run."""
 
+import asyncio
 import signal
 import sys
 from collections import Counter
@@ -9,6 +10,7 @@ import pytest
 
 from geoatf.ingest import read
 from geoatf.simulator import simulate
+from geoatf_stream.kafka import clients
 from geoatf_stream.monitoring import Health
 from tests.support.command import wait_for
 from tests.support.workers import Feeder, assert_same, messages, progress, publish, undisturbed, wait_caught_up
@@ -95,6 +97,19 @@ def test_workers_wait_out_a_broker_restart_unready_but_healthy(broker, kafka, se
     assert worker.metric("process_resident_memory_bytes") < before + 50e6
     wait_partitions(worker, impatient)
     duplicates_at_end(kafka, traffic)
+
+
+def test_a_worker_makes_a_deleted_forecasts_topic_again_and_goes_on(kafka, serve, traffic):
+    worker = serve(*SHORT_SESSION, fault="impatient").wait_publishing()
+
+    async def delete():
+        async with clients.admin(kafka) as admin:
+            await admin.delete_topics([kafka.topic("forecasts")])
+
+    asyncio.run(delete())
+    wait_for(lambda: worker.metric("geoatf_reconnects_total"), "new connections")
+    worker.wait_publishing()
+    assert messages(kafka)
 
 
 def test_absent_brokers_are_never_taken_for_a_stall():

@@ -147,6 +147,14 @@ def test_a_source_far_from_its_arrival_is_counted_and_warned_of_once():
     assert not is_local(int(warning["icao24"], 16))
 
 
+def test_what_the_model_gives_up_on_shows_in_the_metrics():
+    engine = engine_at({0: START})
+    predict = engine.forecaster.predict
+    engine.forecaster.predict = lambda trails: engine.forecaster.dropped.update(model_not_finite=1) or predict(trails)
+    step(engine, partitioned(list(simulate(2, 60, batch_s=60)), 1), [1])
+    assert engine._metrics.registry.get_sample_value("geoatf_dropped_total", {"reason": "model_not_finite"}) == 1
+
+
 def test_a_rebuild_counts_and_rejects_nothing_again():
     topic = {0: [record(0, offset, b"noise") for offset in range(4)]}
     engine = engine_at({0: Checkpoint(0, 3)})
