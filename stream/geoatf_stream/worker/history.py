@@ -26,7 +26,7 @@ _INDEX_BITS = 22  # two addresses that agree in so many bits are only marked mor
 _MOST_FLIGHTS = 100_000
 _LONGEST_TICK_MS = 2_000  # so that a pause of the whole partition is not taken for the end of each flight in it
 # A flight that is not live has ended after so many of its usual gaps, within these limits.
-_PATIENCE_GAPS, LEAST_PATIENCE_MS, _YOUNG_PATIENCE_MS, _MOST_PATIENCE_MS = 6, 5_000, 45_000, 180_000
+_PATIENCE_GAPS, _LEAST_PATIENCE_MS, _YOUNG_PATIENCE_MS, _MOST_PATIENCE_MS = 6, 5_000, 45_000, 180_000
 
 
 class _Mark(NamedTuple):
@@ -44,13 +44,15 @@ class _Flight:
     live: bool = False
     marks: list[tuple[int, int]] = field(default_factory=list)  # period and offset
 
-    def needs_from(self, clock_ms: int) -> int | None:
+    def needs_from(self, clock_ms: int, outflown_ms: dict[int, int]) -> int | None:
         """The offset from which it must be read again, or None if it has ended."""
         silent_ms = clock_ms - self.heard_ms
         if self.live:  # its own time goes on while it is silent
             first = self.marks[-1][0] + silent_ms // _PERIOD_MS - _PERIODS
             return next((offset for period, offset in self.marks if period >= first), None)
-        least_ms = _YOUNG_PATIENCE_MS if len(self.marks) < 3 else LEAST_PATIENCE_MS  # it takes three to show its pace
+        # Three marks show its pace. With fewer, it is waited for until a replay has flown far past its time.
+        paced = len(self.marks) >= 3 or outflown_ms.get(self.marks[-1][0], -1) >= self.heard_ms
+        least_ms = _LEAST_PATIENCE_MS if paced else _YOUNG_PATIENCE_MS
         ended = silent_ms > min(max(_PATIENCE_GAPS * self.longest_gap_ms, least_ms), _MOST_PATIENCE_MS)
         return None if ended else self.marks[0][1]
 
@@ -61,6 +63,7 @@ class _Partition:
     def __init__(self, offset: int) -> None:
         self.unpublished: deque[_Mark] = deque()
         self._flights: dict[tuple[int, int], _Flight] = {}  # by address and last period, the longest silent first
+        self._outflown_ms: dict[int, int] = {}  # by period: when a flight that is not live last left it behind
         self._arrived_ms = self._clock_ms = self._looked_ms = 0
         self._rebuild_offset = offset
 
@@ -75,9 +78,10 @@ class _Partition:
                 self._extend(mark.address, mark)
         # An earlier answer is still safe, so many flights are looked at less often: one for each 10 ms of input.
         if self._clock_ms - self._looked_ms >= min(10 * len(self._flights), _PERIOD_MS // 2):
-            needs = {key: flight.needs_from(self._clock_ms) for key, flight in self._flights.items()}
+            needs = {key: flight.needs_from(self._clock_ms, self._outflown_ms) for key, flight in self._flights.items()}
             self._flights = {key: flight for key, flight in self._flights.items() if needs[key] is not None}
             self._rebuild_offset = min([published, *(offset for offset in needs.values() if offset is not None)])
+            self._outflown_ms = {p: self._outflown_ms[p] for _, p in self._flights if p in self._outflown_ms}
             self._looked_ms = self._clock_ms
         for key in list(islice(self._flights, max(len(self._flights) - _MOST_FLIGHTS, 0))):
             del self._flights[key]
@@ -93,7 +97,9 @@ class _Partition:
         if not flight.marks or period > flight.marks[-1][0]:
             flight.marks.append((period, mark.offset))
             while flight.marks[0][0] < period - _PERIODS:
-                del flight.marks[0]
+                left_period, _ = flight.marks.pop(0)
+                if not flight.live:
+                    self._outflown_ms[left_period] = self._clock_ms
             flight.longest_gap_ms = max(flight.longest_gap_ms, self._arrived_ms - flight.arrived_ms)
             flight.arrived_ms, flight.heard_ms = self._arrived_ms, self._clock_ms
             flight.live = abs(mark.time_ms - self._arrived_ms) <= LIVE_MS
