@@ -1,8 +1,10 @@
-"""Hours of simulated traffic through Apache Kafka and two workers, with random faults.
+"""Hours of simulated traffic through Apache Kafka, two workers and the alerts service, with random faults.
 
-    python -m benchmarks.soak [--aircraft 5000] [--hours 6] [--faults 20]
+    python -m benchmarks.soak                                         # about three CPU-minutes
+    python -m benchmarks.soak --aircraft 5000 --hours 6 --faults 24
 
-Traffic runs as fast as the workers take it. What they publish is compared with one tracker that saw no broker.
+Traffic runs as fast as the workers take it, beside sites with wrong clocks, backlogs, a replay and spoofing. The
+forecasts are compared with one tracker that saw no broker, and the alerts with one monitor that saw none.
 SIGTERM ends the traffic early, and the comparison still follows.
 """
 
@@ -11,10 +13,12 @@ import itertools
 import json
 import random
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,18 +27,22 @@ import numpy as np
 from aiokafka.errors import KafkaError
 
 from geoatf import Forecaster
+from geoatf.conflicts.monitor import Monitor
+from geoatf.messages import Forecast, decode_alert
 from geoatf.simulator import START_S, simulate
 from geoatf_stream import logs
+from geoatf_stream.alerts.audit import missing
 from geoatf_stream.kafka.clients import Unreachable
 from geoatf_stream.kafka.settings import Kafka
 from tests.support.broker import Broker
-from tests.support.command import wait_for
+from tests.support.command import GEOATF, environment, wait_for
+from tests.support.sources import beside, is_local
 from tests.support.workers import Feeder, Served, progress, scan, wait_caught_up
 
 BATCH_S = 15
 BACKLOG_RECORDS = 600
 PATIENCE_S = 600
-FAULTS = ("kill -9", "SIGTERM", "join and leave", "freeze", "broker restart")
+FAULTS = ("kill -9", "SIGTERM", "join and leave", "freeze", "broker restart", "kill -9 of alerts")
 
 
 class Identity(msgspec.Struct):
@@ -43,7 +51,7 @@ class Identity(msgspec.Struct):
 
 
 def keys(addresses, times_ms):
-    return np.asarray(addresses, np.int64) << 32 | np.asarray(times_ms, np.int64) - 1000 * START_S
+    return np.asarray(addresses, np.int64) << 32 | np.asarray(times_ms, np.int64) - 1000 * (START_S - 86_400)
 
 
 class Soak:
@@ -57,6 +65,11 @@ class Soak:
         signal.signal(signal.SIGTERM, lambda *_: self.cut_short.set())
         self.pause_s = self.longest_stop_s = 0
         self.workers = [self.start_worker(), self.start_worker()]
+        self.alerts = self.start_alerts()
+
+    def start_alerts(self):
+        with (self.folder / "alerts.log").open("a") as log:
+            return subprocess.Popen([*GEOATF, "alerts", "--metrics-port", "0"], env=environment(self.kafka), stderr=log)
 
     def start_worker(self):
         # Flow memory is made for 20,000 aircraft over 6 h. Scaled to this traffic, it is full halfway through.
@@ -68,9 +81,8 @@ class Soak:
 
     def traffic(self):
         reference = Forecaster("dead-reckoning")
-        for batch in simulate(
-            self.options.aircraft, 3600 * self.options.hours, batch_s=BATCH_S, loss=self.options.loss
-        ):
+        local = simulate(self.options.aircraft, 3600 * self.options.hours, batch_s=BATCH_S, loss=self.options.loss)
+        for batch in beside(local, START_S, BATCH_S):
             trails = reference.track(batch)
             self.expected.append(keys(trails["address"], trails["time_ms"])[trails["ready"]])
             self.frames += len(batch)
@@ -111,6 +123,10 @@ class Soak:
         if fault == "broker restart":
             self.broker.kill()
             self.broker.start()
+        elif fault == "kill -9 of alerts":
+            self.alerts.kill()
+            self.alerts.wait()
+            self.alerts = self.start_alerts()
         elif fault == "freeze":
             victim.process.send_signal(signal.SIGSTOP)
         elif fault == "kill -9":
@@ -150,7 +166,33 @@ class Soak:
         wait_caught_up(self.kafka, PATIENCE_S)
         for worker in self.workers:
             worker.kill()
-        return self.compare(faults) | {"first_worker_mb": {hours: round(size / 1e6) for hours, size in memory.values()}}
+        first_worker_mb = {hours: round(size / 1e6) for hours, size in memory.values()}
+        return self.compare(faults) | self.compare_alerts() | {"first_worker_mb": first_worker_mb}
+
+    def compare_alerts(self):
+        """Of the local aircraft. Their forecasts are put in order on disk, since a long soak has millions."""
+        decode, monitor, expected = msgspec.json.Decoder(Identity).decode, Monitor(), []
+
+        def take(records):
+            by_span = defaultdict(list)
+            for record in records:
+                if is_local(int((forecast := decode(record.value)).icao24, 16)):
+                    by_span[int(forecast.time // 300)].append(record.value + b"\n")
+            for span, lines in by_span.items():
+                with (self.folder / f"{span}.jsonl").open("ab") as file:
+                    file.writelines(lines)
+
+        scan(self.kafka, "forecasts", take)
+        for file in sorted(self.folder.glob("*.jsonl")):
+            forecasts = {(f.time, f.icao24): f for f in msgspec.json.Decoder(Forecast).decode_lines(file.read_bytes())}
+            expected += monitor.update([forecasts[key] for key in sorted(forecasts)])
+        published, before = [], None
+        while len(published) != before:  # until the service has caught up
+            time.sleep(10)
+            before, published = len(published), []
+            scan(self.kafka, "alerts", lambda records: published.extend(decode_alert(r.value) for r in records))  # noqa: B023
+        assert self.alerts.poll() is None, (self.folder / "alerts.log").read_text()
+        return {"alerts": len({alert.id for alert in expected}), "alerts_missing": len(missing(expected, published))}
 
     def compare(self, faults):
         decode, found, stamps_ms = msgspec.json.Decoder(Identity).decode, [], []
@@ -179,9 +221,9 @@ class Soak:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--aircraft", type=int, default=5000)
-    parser.add_argument("--hours", type=float, default=6)
-    parser.add_argument("--faults", type=int, default=20)
+    parser.add_argument("--aircraft", type=int, default=240)
+    parser.add_argument("--hours", type=float, default=2)
+    parser.add_argument("--faults", type=int, default=len(FAULTS))
     parser.add_argument("--loss", type=float, default=0.8, help="share of the 5 frames a second that is not heard")
     parser.add_argument("--model", default="geoatf-flow")
     parser.add_argument("--seed", type=int, default=0)
@@ -195,10 +237,11 @@ def main():
             print(*(worker.text() for worker in soak.started[:1] + soak.started[-2:]), sep="\n", file=sys.stderr)
             raise
         finally:
-            for worker in soak.started:
-                worker.kill()
+            for process in (soak.alerts, *soak.started):
+                process.kill()
     print(json.dumps(result, indent=1))
-    sys.exit(bool(result["missing"] or result["unexpected"] or len(result["faults"]) < options.faults))
+    wrong = result["missing"] + result["unexpected"] + result["alerts_missing"]
+    sys.exit(bool(wrong or len(result["faults"]) < options.faults))
 
 
 if __name__ == "__main__":

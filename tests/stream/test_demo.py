@@ -85,6 +85,7 @@ def test_simulated_traffic_is_cut_by_time_and_place_and_saved_as_its_name_says(t
     ("arguments", "words"),
     [
         (("--bbox", "0,0,1,1", "--aircraft", "1", "--speed", "max", "--port", "0"), "no report lies within --bbox"),
+        (("-o", "-", "--threshold", "0.9"), "raises no alerts"),
         (("a.csv", "--duration-s", "5"), "for simulated traffic"),
     ],
 )

@@ -10,6 +10,7 @@ import typer
 from geoatf.command_line import Device
 from geoatf.errors import GeoATFError
 from geoatf.forecaster import DEFAULT_MODEL, Forecaster
+from geoatf_stream.alerts.settings import AlertSettings
 from geoatf_stream.cli.options import Host, Model, Output, parse_speed
 from geoatf_stream.cli.recordings import Input
 from geoatf_stream.feed import Live
@@ -22,6 +23,7 @@ _SAVED_SIMULATION_S = 600
 def demo(
     source: Input,
     live: Live,
+    alerts: AlertSettings,
     inputs: Annotated[
         list[str] | None, typer.Argument(metavar="[FILE... | URL...]", help="With none, the traffic is simulated.")
     ] = None,
@@ -55,6 +57,8 @@ def demo(
     from geoatf_stream.kafka.embedded import embedded_broker
     from geoatf_stream.map.server import serve_map
 
+    if output and alerts != AlertSettings():
+        raise GeoATFError("with -o the demo raises no alerts. Give their options to `geoatf alerts --from FILE`")
     if inputs and (aircraft != _AIRCRAFT or duration_s):
         raise GeoATFError("--aircraft and --duration-s are for simulated traffic. Cut other input with --until")
     speed = speed or (math.inf if output else 1.0)
@@ -70,6 +74,6 @@ def demo(
             with forecast_writer(output, traffic.files) as writer:
                 asyncio.run(run(kafka, settings, traffic, memory, writer=writer))
         else:
-            service = AlertService(kafka, round_s=0.05)
+            service = AlertService(kafka, alerts, round_s=0.05, linger_s=0.3)
             server = serve_map(kafka, host, port, tiles=tiles, attribution=attribution, source=traffic.source)
             asyncio.run(run(kafka, settings, traffic, memory, alerts=service, map_server=server))
