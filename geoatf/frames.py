@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pyModeS.util import crc
 
-from geoatf.reports import FRAME_BYTES, NON_ICAO, REPORT, Kept, Kind, Reports, is_time, screen
+from geoatf.reports import FRAME_BYTES, NON_ICAO, REPORT, Kept, Kind, Reports, Source, is_time, screen
 from geoatf.rows import as_rows
 
 _DF17, _DF18 = 17 << 3, 18 << 3
@@ -23,15 +23,17 @@ _DF17, _DF18 = 17 << 3, 18 << 3
 _OWN, _OWN_NON_ICAO, _TISB, _TISB_NON_ICAO, _REBROADCAST = (_DF18 + control for control in (0, 1, 2, 5, 6))
 _IS_ADSB = np.isin(np.arange(256), [*range(_DF17, _DF18), _OWN, _OWN_NON_ICAO, _TISB, _TISB_NON_ICAO, _REBROADCAST])
 _ODD_BIT = 53
+_NO_INTEGRITY = 18  # a type code
 # In `_TISB` and `_REBROADCAST`, one bit says that the address is not an ICAO one. Which bit depends on the kind.
-_NON_ICAO_BITS = {Kind.EVEN: 39, Kind.ODD: 39, Kind.VELOCITY: 40, Kind.SURFACE: 52, Kind.TARGET: 82}
+_NON_ICAO_BITS = {Kind.EVEN: 39, Kind.ODD: 39, Kind.VELOCITY: 40, Kind.SURFACE: 52, Kind.TARGET: 82, Kind.STATUS: 87}
 
 _UNUSED = 255
 _KINDS = np.full((32, 8), _UNUSED, np.uint8)  # by type code and subtype
 _KINDS[1:5] = Kind.CALLSIGN
 _KINDS[5:9] = Kind.SURFACE
-_KINDS[9:19] = Kind.EVEN  # or ODD. Type codes 20-22 carry GNSS height, which is not pressure altitude.
+_KINDS[9:19] = _KINDS[20:23] = Kind.EVEN  # or ODD. The first have a pressure altitude, the others a GNSS height.
 _KINDS[19, 1:5] = Kind.VELOCITY
+_KINDS[28, 1] = Kind.STATUS
 _KINDS[29, 2:4] = Kind.TARGET  # subtype 1, two bits wide; subtype 0 has another layout
 
 # What each value of each byte adds to the remainder. A CRC is linear, so 112 of pyModeS's give them all.
@@ -77,6 +79,10 @@ def sift_frames(dropped: Counter[str], time_s: ArrayLike, frames: NDArray[np.uin
     reports = np.zeros(len(frames), REPORT)
     reports["time_ms"] = np.rint(time_s[rows] * 1000)
     reports["address"], reports["kind"], reports["frame"] = address, kind, frames
+    if (from_ground := first_byte >= _TISB).any():
+        # MLAT programs write their results as TIS-B positions of unknown integrity.
+        mlat = (first_byte != _REBROADCAST) & (frames[:, 4] >> 3 == _NO_INTEGRITY)
+        reports["source"] = from_ground * np.where(mlat, Source.MLAT, Source.TISB)
     return Kept(Reports(as_rows(reports)), rows)
 
 

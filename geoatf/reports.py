@@ -45,6 +45,7 @@ class Kind(IntEnum):
     CALLSIGN = 5
     SURFACE = 6
     GROUND_STATE = 7
+    STATUS = 8  # holds the squawk
 
 
 class Source(IntEnum):
@@ -184,7 +185,8 @@ def sift_states(
         "bad_time": is_time(time_s),
         "bad_address": (address >= 0) & (address < 2 * NON_ICAO),
         "no_position": (np.abs(states["lat"]) <= 90) & (np.abs(states["lon"]) <= 180),
-        "no_altitude": np.isfinite(states["alt_m"]) | (states["kind"] == Kind.GROUND_STATE),
+        "no_altitude": np.isfinite(np.fmax(states["alt_m"], states["gnss_alt_m"]))
+        | (states["kind"] == Kind.GROUND_STATE),
     }
     rows = np.flatnonzero(screen(checks, dropped))
     states = states.take(rows)

@@ -1,68 +1,170 @@
-"""A chain: consecutive fixes that one aircraft could have flown."""
+"""A chain of fixes: when it is believed, whether it can be an aircraft in flight, and its samples."""
 
-from array import array
-from math import dist, nan
+from math import atan2, cos, degrees, isnan, nan, radians, sin, sqrt
 
-from geoatf.geodesy import sphere_xyz_m
-from geoatf.tracking.decode import Point
-from geoatf.tracking.trails import TRAIL_SAMPLES, Column
+from geoatf import atmosphere
+from geoatf.geodesy import RADIUS_M
+from geoatf.reports import Kind
+from geoatf.tracking import motion
+from geoatf.tracking.decode import text_number
+from geoatf.tracking.inner import inner
+from geoatf.tracking.motion import length
+from geoatf.tracking.records import NEVER_MS, Reason, Record
+from geoatf.tracking.trails import TRAIL_SAMPLES
+from geoatf.units import STEP_S
 
-_CONFIRMING_FIXES = 3  # one pair of frames can decode to anywhere; three fixes span over 15 s and share no frame
-_FASTEST_MPS = 700.0  # Mach 2
-_STEEPEST_MPS = 100.0
-_HARDEST_TURN_MPS2 = 10.0  # a bank of 45 degrees
-_HARDEST_PULL_MPS2 = 1.5  # held for the whole time between samples
-_POSITION_SLACK_M = 500.0
-_ALTITUDE_SLACK_M = 150.0
-_TIMING_SLACK_S = 6.0  # aggregated feeds misdate fixes by this much
-_SHORTEST_BASE_S = 5.0  # closer fixes give no usable velocity
-_WIDTH = len(Column)
-_NO_SAMPLES = array("d", [nan]) * (TRAIL_SAMPLES * _WIDTH)
+inner(atmosphere.setting_offset_m)
+inner(atmosphere.selected_pressure_alt_m)
+
+STATE = int(Kind.STATE)
+PAIR_MS = 10_000  # CPR's own limit on the time between an even and an odd frame
+
+_STEP_MS = STEP_S * 1000
+_CONFIRMING_MS = 3_000
+_IDENTIFYING_MS = 12_000  # by then a vehicle has said that it is one
+_EARLIER_MS = 3_000
+_RATE_BASE_MS = (2_000, 12_000)  # shorter is all rounding; longer is no fresher than the history
+_SURE_MPS = 8.0  # a noisy chain waits until its velocity has this standard deviation
+TAXI_MPS = 25.0
+_SET_A, _SET_B, _SET_C = (text_number(letter) for letter in "ABC")
+_DIGIT_0 = text_number("0")
 
 
-def altitudes_agree(alt_m: float, earlier_alt_m: float, since_s: float) -> bool:
-    """False only where both are known and no aircraft could climb from one to the other."""
-    return not abs(alt_m - earlier_alt_m) > _ALTITUDE_SLACK_M + _STEEPEST_MPS * since_s
+@inner
+def end(chain: Record) -> None:
+    chain.fixes = chain.sampled = chain.overlaps = chain.fault = 0
+    chain.paired = chain.confirmed = False
 
 
-class Chain:
-    __slots__ = ("_base_s", "_climb_m", "_xyz_before_m", "_xyz_m", "first_s", "fixes", "point", "samples", "time_s")
+@inner
+def start(chain: Record, fix: Record) -> None:
+    end(chain)
+    chain.fixes, chain.paired = 1, fix.kind == STATE
+    chain.first_ms = chain.due_ms = fix.time_ms
+    chain.identity.callsign = chain.identity.squawk = chain.identity.category = 0
+    for kind in range(3):
+        chain.kind_ms[kind], chain.kind_place[kind] = fix.time_ms, nan
+    chain.kind_place[fix.kind] = complex(fix.lat, fix.lon)
+    chain.last = fix
+    chain.earlier.time_ms = NEVER_MS
+    motion.begin(chain.motion, fix)
 
-    def __init__(self, time_s: float, point: Point) -> None:
-        self.first_s = self.time_s = time_s
-        self.point = point
-        self.fixes = 1
-        self.samples = _NO_SAMPLES[:]
-        self._xyz_m = self._xyz_before_m = sphere_xyz_m(point[0], point[1])
-        self._base_s = self._climb_m = 0.0
 
-    @property
-    def confirmed(self) -> bool:
-        return self.fixes >= _CONFIRMING_FIXES
+@inner
+def extend(chain: Record, fix: Record) -> None:
+    if not chain.paired:
+        # In a wrong zone, even and odd frames lie over 10 km apart. These two fit, and the first pair had neither.
+        partner_ms = chain.kind_ms[1 - fix.kind % 2]
+        chain.paired = fix.kind == STATE or (partner_ms > chain.first_ms and fix.time_ms - partner_ms <= PAIR_MS)
+    if chain.last.time_ms < chain.due_ms - _EARLIER_MS:
+        chain.earlier = chain.last.velocity
+    motion.follow(chain, fix)
+    chain.kind_ms[fix.kind], chain.kind_place[fix.kind] = fix.time_ms, complex(fix.lat, fix.lon)
+    chain.last = fix
 
-    def extend(self, time_s: float, point: Point, leeway: float = 1.0) -> bool:
-        """Take the fix if the aircraft could have got there, with this share of the hardest manoeuvre."""
-        since_s, base_s = time_s - self.time_s, self._base_s
-        xyz_m, climb_m = sphere_xyz_m(point[0], point[1]), point[2] - self.point[2]
-        if base_s < _SHORTEST_BASE_S:
-            reach_m = _FASTEST_MPS * (since_s + _TIMING_SLACK_S / 2)
-            possible = dist(xyz_m, self._xyz_m) <= reach_m and altitudes_agree(point[2], self.point[2], since_s)
-        else:
-            (x, y, z), (x0, y0, z0), onward = self._xyz_m, self._xyz_before_m, since_s / base_s
-            miss_m = dist(xyz_m, (x + (x - x0) * onward, y + (y - y0) * onward, z + (z - z0) * onward))
-            bend_s2 = since_s * (since_s + base_s) / 2
-            timing_m = _TIMING_SLACK_S * dist(self._xyz_m, self._xyz_before_m) / base_s
-            possible = (
-                miss_m <= _POSITION_SLACK_M + leeway * (timing_m + _HARDEST_TURN_MPS2 * bend_s2)
-                and abs(climb_m - self._climb_m * onward) <= _ALTITUDE_SLACK_M + _HARDEST_PULL_MPS2 * bend_s2
-            )
-        if possible:
-            self._xyz_before_m, self._base_s, self._climb_m = self._xyz_m, since_s, climb_m
-            self._xyz_m, self.time_s, self.point = xyz_m, time_s, point
-            self.fixes += 1
-        return possible
 
-    def sample(self, reported: tuple[float, ...]) -> None:
-        """Keep the newest fix as a sample, with the values of `Column` from SPEED_MPS on."""
-        del self.samples[:_WIDTH]
-        self.samples.fromlist([self.time_s, *self.point, *reported])
+@inner
+def is_frozen(chain: Record, fix: Record) -> bool:
+    """Is this the chain's last position over again, from an aircraft that is moving?"""
+    if chain.kind_place[fix.kind] != complex(fix.lat, fix.lon):
+        return False
+    # The motion lags, so where the aircraft says that it hovers, only a speed that no helicopter loses at once counts.
+    least_mps = 15.0 if isnan(fix.velocity.speed_mps) else 80.0
+    return bool(fix.velocity.speed_mps > 5 or (chain.confirmed and length(chain.motion.velocity_mps) > least_mps))
+
+
+@inner
+def velocity_miss_mps(chain: Record, speed_mps: float, track_deg: float) -> float:
+    """How far a reported velocity is from the chain's motion."""
+    track_rad = radians(track_deg)
+    return length(complex(speed_mps * cos(track_rad), speed_mps * sin(track_rad)) - chain.motion.velocity_mps)
+
+
+@inner
+def is_proven(chain: Record, identified: bool) -> bool:
+    """Has a new chain shown enough for its first forecast? `identified` says that its category is known if it has one."""
+    reported, age_ms = chain.last.velocity, chain.last.time_ms - chain.first_ms
+    if not chain.paired or age_ms < _CONFIRMING_MS:
+        return False
+    if not identified and age_ms < _IDENTIFYING_MS and length(chain.motion.velocity_mps) < TAXI_MPS:
+        return False
+    if velocity_miss_mps(chain, reported.speed_mps, reported.track_deg) < 10 + reported.speed_mps / 4:
+        return True
+    if motion.is_noisy(chain) and age_ms < 4 * _STEP_MS:
+        return bool(chain.motion.velocity_variance < _SURE_MPS * _SURE_MPS)
+    return bool(chain.fixes >= 5 or (chain.fixes >= 3 and age_ms >= _STEP_MS))
+
+
+@inner
+def speed_mps(chain: Record) -> float:
+    """The reported speed, as far as the positions bear it out."""
+    moved_mps, reported_mps = length(chain.motion.velocity_mps), chain.last.velocity.speed_mps
+    unsure_mps = 2 * sqrt(chain.motion.velocity_variance)
+    if isnan(reported_mps):
+        return moved_mps
+    return min(max(reported_mps, moved_mps - unsure_mps), moved_mps + unsure_mps)  # type: ignore[no-any-return]
+
+
+@inner
+def slowest_aeroplane_mps(alt_m: float) -> float:
+    """Over the ground, into a strong wind. Thin air needs speed: 20 m/s at 6,000 m, and 70 from 11,000 m up."""
+    return min((alt_m - 4_000) / 100, 70.0)
+
+
+@inner
+def _is_airline(callsign: int) -> bool:
+    """Three letters and then a digit, as in FIN7PW."""
+    letters = callsign & 0x404040 == 0x404040  # in ASCII, this bit tells letters from digits and spaces
+    return letters and callsign >> 24 & 0xF0 == _DIGIT_0
+
+
+@inner
+def find_fault(chain: Record, was_fast: bool) -> int:
+    """The `Reason` why a chain is no aircraft in flight, if any. `was_fast`: its address has flown like a jet."""
+    letter, digit = chain.identity.category & 255, (chain.identity.category >> 8) - _DIGIT_0
+    speed, alt_m = speed_mps(chain), chain.last.alt_m
+    if letter == _SET_C and digit > 0:
+        return Reason.VEHICLE.value
+    if speed < 10 and chain.last.velocity.speed_mps > 50 and not motion.is_noisy(chain):
+        return Reason.FROZEN_POSITION.value  # but for the last digits
+    if speed > motion.FASTEST_MPS:
+        return Reason.IMPOSSIBLE_TRACK.value
+    if letter == _SET_B and digit > 0:  # gliders, balloons, parachutists and drones may be as slow as they like
+        return Reason.NONE.value
+    aeroplane = letter == _SET_A and 1 <= digit <= 6
+    airliner = _is_airline(chain.identity.callsign) and alt_m < 16_000
+    if (aeroplane or airliner or was_fast) and speed < slowest_aeroplane_mps(alt_m):
+        return Reason.IMPOSSIBLE_TRACK.value
+    if aeroplane and 3 <= digit <= 5 and speed < TAXI_MPS:  # over 34 tonnes
+        return Reason.ON_GROUND.value
+    return Reason.NONE.value
+
+
+@inner
+def add_sample(chain: Record, address: int) -> None:
+    """Keep the last fix as a sample, and set when the next is due."""
+    fix, velocity, earlier = chain.last, chain.last.velocity, chain.earlier
+    sample = chain.samples[chain.sampled % TRAIL_SAMPLES]
+    sample.time_ms, sample.lat, sample.lon = fix.time_ms, fix.lat, fix.lon
+    sample.alt_m, sample.from_gnss = fix.alt_m, fix.from_gnss
+    sample.speed_mps, sample.track_deg = velocity.speed_mps, velocity.track_deg
+    sample.vertical_rate_mps = velocity.vertical_rate_mps
+    sample.selected_alt_m = atmosphere.selected_pressure_alt_m(chain.identity.selected_alt_m, chain.identity.qnh_hpa)
+    if motion.is_noisy(chain):
+        offset_deg, moved_mps = chain.motion.offset_m * degrees(1 / RADIUS_M), chain.motion.velocity_mps
+        sample.lat = min(max(fix.lat + offset_deg.real, -90.0), 90.0)
+        sample.lon = (fix.lon + offset_deg.imag / cos(radians(fix.lat)) + 180) % 360 - 180
+        if chain.confirmed and isnan(velocity.speed_mps + velocity.track_deg):
+            sample.speed_mps = length(moved_mps)
+            sample.track_deg = degrees(atan2(moved_mps.imag, moved_mps.real)) % 360
+
+    base_ms = velocity.time_ms - earlier.time_ms
+    per_s = 1000 / base_ms if _RATE_BASE_MS[0] <= base_ms <= _RATE_BASE_MS[1] else nan
+    sample.acceleration_mps2 = (velocity.speed_mps - earlier.speed_mps) * per_s
+    sample.turn_deg_per_s = ((velocity.track_deg - earlier.track_deg + 180) % 360 - 180) * per_s
+    sample.vertical_acceleration_mps2 = (velocity.vertical_rate_mps - earlier.vertical_rate_mps) * per_s
+    chain.sampled += 1
+
+    # Addresses are issued in runs; Knuth's multiplier spreads a run evenly over the step.
+    phase_ms = (address * 2654435761 & 0xFFFFFFFF) * _STEP_MS >> 32
+    chain.due_ms = fix.time_ms + _STEP_MS - (fix.time_ms - phase_ms) % _STEP_MS

@@ -1,147 +1,210 @@
-"""One address, and how an anchor is made from its latest reports."""
+"""One track: gives each position to its leader or its rival, and decides which of the two leads."""
 
-from collections import Counter
-from math import isnan, nan
-from typing import Any, NamedTuple
+from math import isnan
 
-from geoatf.reports import Kind
-from geoatf.tracking import decode
-from geoatf.tracking.chain import Chain, altitudes_agree
-from geoatf.tracking.decode import NO_VELOCITY, Point, Velocity
-from geoatf.tracking.latest import MAX_GAP_S, NEVER_MS, NO_PAYLOAD
-from geoatf.units import STEP_S
+from geoatf.tracking import decode, latest, motion
+from geoatf.tracking.chain import (
+    PAIR_MS,
+    STATE,
+    TAXI_MPS,
+    add_sample,
+    end,
+    extend,
+    find_fault,
+    is_frozen,
+    is_proven,
+    speed_mps,
+    start,
+)
+from geoatf.tracking.inner import inner
+from geoatf.tracking.motion import ADSB, DOUBTFUL, EXPECTED, WRONG_ALTITUDE, WRONG_PLACE, length
+from geoatf.tracking.records import MAX_GAP_MS, NEVER_MS, Reason, Record, Table
 
-_STEP_MS = STEP_S * 1000
-_PAIR_MS = 10_000  # CPR's own limit
-_VELOCITY_AGE_MS, _TARGET_AGE_MS = 16_000, 60_000
-_RATE_BASE_MS = range(2_000, 12_001)  # shorter is all rounding; longer is no fresher than the history
-_LASTING_JUMP_S = 12.0
-_TOUCHDOWN_MS = 10_000  # ground flags flicker in the air, so airborne positions must stop too
-_DISPUTE_MS = 120_000
-_SHARED_LEEWAY = 0.2  # where two aircraft have one address, a manoeuvre is more likely the other aircraft
-_NO_RATES = (nan, nan, nan)
-_STATE, _VELOCITY, _TARGET, _CALLSIGN = (int(k) for k in (Kind.STATE, Kind.VELOCITY, Kind.TARGET, Kind.CALLSIGN))
+# What `_try` can say beyond `motion.judge`
+_UNUSED, _LATE, _FROZEN = range(4, 7)
+
+_BETTER_SOURCE_MS = 10_000  # a worse source is used once a better one has been silent this long
+_DOUBT_MS = 3_000  # a doubtful fix is taken once no other has come for this long
+_DISPUTE_MS = 30_000
+_LASTING_JUMP_MS, _LASTING_SILENCE_MS = 12_000, 60_000
+_COEXISTING = 3  # overlaps that tell a second stream of reports from a jump of the first
+# A fix of the rival's wins 2 points and one of the leader's takes 3, so a rival needs half as many fixes again.
+_RIVAL_POINTS, _LEADER_POINTS, _WINNING_POINTS = 2, 3, 48
+_JET_MPS, _JET_MEMORY_MS = 150.0, 3 * 3_600_000
 
 
-class State(NamedTuple):
-    lat: float
-    lon: float
-    alt_m: float
-    speed_mps: float
-    track_deg: float
-    vertical_rate_mps: float
-    selected_alt_m: float
-    callsign: bytes
+@inner
+def is_disputed(track: Record) -> bool:
+    return bool(abs(track.clock_ms - track.disputed_ms) < _DISPUTE_MS)
 
 
-class Track:
-    """`latest` holds the columns of a table of `LATEST`, and `slot` is this track's row."""
+@inner
+def rank(source: int, from_gnss: bool) -> int:
+    """The lower, the better: an aircraft's own positions come first, and then those with a pressure altitude."""
+    return 2 * (source != ADSB) + from_gnss
 
-    def __init__(self, latest: dict[str, Any], slot: int, address: int, time_ms: int) -> None:
-        self._latest, self.slot = latest, slot
-        latest["heard_ms"][slot] = time_ms
-        self.callsign = b""
-        self.chain: Chain | None = None
-        self.spare: Track | None = None  # the same address at a far-off time, until one of the two lasts
-        self.idle_ms: int | None = None  # `heard_ms` when it was found idle
-        self._rival: Chain | None = None  # fixes that do not fit the chain, but do fit each other
-        self._disputed = False  # a fix was refused since the last anchor
-        self._disputed_ms = self._shared_until_ms = NEVER_MS
-        # Addresses are issued in runs; Knuth's multiplier spreads a run evenly over the step.
-        self._phase_ms = (address * 2654435761 & 0xFFFFFFFF) * _STEP_MS >> 32
 
-    @property
-    def heard_ms(self) -> int:
-        return int(self._latest["heard_ms"].item(self.slot))
+@inner
+def is_outranked(track: Record, report_rank: int, time_ms: int) -> bool:
+    return bool(report_rank > track.best_rank and abs(time_ms - track.best_ms) <= _BETTER_SOURCE_MS)
 
-    @property
-    def confirmed(self) -> bool:
-        return self.chain is not None and self.chain.confirmed
 
-    def touch_down(self, time_ms: int) -> None:
-        if self.chain and time_ms - self._latest["time_ms"][self.slot, : _STATE + 1].max() > _TOUCHDOWN_MS:
-            self.chain = self._rival = None
+@inner
+def _try(chain: Record, fix: Record, track: Record, payload: int) -> int:
+    """How a fix fits a chain. This locates a frame as if it were the chain's."""
+    if chain.fixes == 0:
+        return _UNUSED
+    if fix.kind != STATE:
+        fix.lat, fix.lon = decode.position_near(payload, chain.last.lat, chain.last.lon)
+        if isnan(fix.lat):
+            return WRONG_PLACE
+    motion.measure(chain.last, fix)
+    if fix.time_ms <= chain.last.time_ms:
+        return _LATE
+    if is_frozen(chain, fix):
+        return _FROZEN
+    if fix.time_ms - chain.last.time_ms > MAX_GAP_MS:
+        return _UNUSED
+    if fix.kind != STATE and fix.time_ms - chain.kind_ms[1 - fix.kind] > PAIR_MS:
+        # One parity fits a wrong zone as well as the right one. If the other is heard and does not fit, ask a pair.
+        place = complex(fix.lat, fix.lon)
+        if latest.pair(fix, track, payload) and place != complex(fix.lat, fix.lon):
+            return WRONG_PLACE
+        fix.lat, fix.lon = place.real, place.imag
+    return motion.judge(chain, fix, is_disputed(track))
 
-    def anchor(self, kind: int, time_ms: int, payload: int, state: State | None, dropped: Counter[str]) -> Chain | None:
-        """Try a position as this step's anchor. If it is taken, return the chain that now ends with it."""
-        time_s = time_ms / 1000
-        if self.chain is not None and time_s - self.chain.time_s > MAX_GAP_S:
-            self.chain = self._rival = None
-        point, chain = self._locate(kind, time_ms, payload, state, dropped), self.chain
-        if point is None:
-            return None
-        if chain is None:
-            chain = Chain(time_s, point)
-        elif not chain.extend(time_s, point, _SHARED_LEEWAY if time_ms < self._shared_until_ms else 1.0):
-            self._disputed, chain = True, self._rival
-            if chain is None or time_s - chain.time_s > STEP_S * 2 or not chain.extend(time_s, point):
-                chain = self._rival = Chain(time_s, point)
-                chain.sample(self._reported(time_ms, state))
-            if not chain.confirmed or time_s - chain.first_s < _LASTING_JUMP_S:
-                dropped["wild_position"] += 1
-                return None
-        if self._disputed:
-            if time_ms - self._disputed_ms < _DISPUTE_MS:
-                self._shared_until_ms = time_ms + _DISPUTE_MS
-            self._disputed, self._disputed_ms = False, time_ms
-        chain.sample(self._reported(time_ms, state))
-        self.chain, self._rival = chain, None
-        self._latest["due_ms"][self.slot] = time_ms + _STEP_MS - (time_ms - self._phase_ms) % _STEP_MS
-        return chain
 
-    def _locate(
-        self, kind: int, time_ms: int, payload: int, state: State | None, dropped: Counter[str]
-    ) -> Point | None:
-        before = kind if state else 1 - kind  # the state vector before, or the frame of the other parity
-        since_ms, chain = time_ms - self._latest["time_ms"].item(self.slot, before), self.chain
-        point, before_alt_m = None, nan
-        if state:
-            point = state.lat, state.lon, state.alt_m
-            before_alt_m = self._latest["state_alt_m"].item(self.slot) if since_ms <= _PAIR_MS else nan
-        elif 0 <= since_ms <= _PAIR_MS:
-            partner = self._latest["payload"].item(self.slot, before)
-            point, before_alt_m = decode.paired_position(payload, partner) or (None, nan)
-        elif chain is not None and chain.time_s - chain.first_s > _PAIR_MS / 1000 and self._rival is None:
-            # A lone frame agrees with any lock, right or wrong, so it may not settle a dispute.
-            point = decode.lone_position(payload, chain.point)
-        if point is None:
-            dropped["unpaired_position"] += 1
-        elif isnan(point[2]):
-            dropped["no_altitude"] += 1
-        elif not altitudes_agree(point[2], before_alt_m, since_ms / 1000):
-            self._disputed = True
-            dropped["wild_altitude"] += 1
-        else:
-            return point
-        return None
+@inner
+def _has_other_clock(chain: Record, fix: Record) -> bool:
+    """A late fix lies behind the chain. One that has kept up with it comes from a receiver with a slower clock."""
+    late_s = (chain.last.time_ms - fix.time_ms) / 1000
+    if not chain.confirmed:
+        return bool(late_s > 5)
+    behind_m = late_s * length(chain.motion.velocity_mps)
+    place_m = motion.along_and_across(fix.moved_m, chain.motion.velocity_mps)
+    return bool(late_s > 2 and behind_m > 300 and place_m.real > -0.3 * behind_m and abs(place_m.imag) < 0.2 * behind_m)
 
-    def _reported(self, time_ms: int, state: State | None) -> tuple[float, ...]:
-        """What the aircraft says beside its position. This also brings the callsign up to date."""
-        if state:
-            self.callsign = state.callsign or self.callsign
-            velocity = state.speed_mps, state.track_deg, state.vertical_rate_mps
-            return *velocity, state.selected_alt_m, *self._rates(time_ms, velocity)
-        if time_ms < self._shared_until_ms:
-            # Repeated disputes: two aircraft have this address, and only positions tell them apart.
-            self.callsign = b""
-            return *NO_VELOCITY, nan, *_NO_RATES
-        times_ms, payloads = self._latest["time_ms"][self.slot].tolist(), self._latest["payload"][self.slot].tolist()
-        if payloads[_CALLSIGN] != NO_PAYLOAD:
-            self.callsign = decode.callsign(payloads[_CALLSIGN])
-        fresh = 0 <= time_ms - times_ms[_TARGET] <= _TARGET_AGE_MS
-        selected_alt_m = decode.selected_alt_m(payloads[_TARGET]) if fresh else nan
-        fresh = 0 <= time_ms - times_ms[_VELOCITY] <= _VELOCITY_AGE_MS
-        velocity = decode.velocity(payloads[_VELOCITY]) if fresh else NO_VELOCITY
-        return *velocity, selected_alt_m, *self._rates(times_ms[_VELOCITY], velocity)
 
-    def _rates(self, time_ms: int, velocity: Velocity) -> Velocity:
-        """How fast speed, track and vertical rate have changed since the earlier velocity."""
-        since_ms = time_ms - self._latest["earlier_ms"].item(self.slot)
-        if since_ms not in _RATE_BASE_MS:
-            return _NO_RATES
-        payload = self._latest["earlier_payload"].item(self.slot)
-        speed_mps, track_deg, rate_mps = (
-            self._latest["earlier_velocity"][self.slot].tolist() if payload == NO_PAYLOAD else decode.velocity(payload)
-        )
-        since_s, turned_deg = since_ms / 1000, (velocity[1] - track_deg + 180) % 360 - 180
-        return (velocity[0] - speed_mps) / since_s, turned_deg / since_s, (velocity[2] - rate_mps) / since_s
+@inner
+def _rival_wins(track: Record, leader: Record, rival: Record) -> bool:
+    if not (rival.confirmed and leader.confirmed):
+        return bool(rival.confirmed)
+    if not rival.fault:
+        better = rank(rival.last.source, rival.last.from_gnss) < rank(leader.last.source, leader.last.from_gnss)
+        if better or leader.fault or track.lead >= _WINNING_POINTS:
+            return True
+    alone_ms = rival.last.time_ms - max(track.refused_ms, rival.first_ms)
+    return bool(alone_ms >= (_LASTING_SILENCE_MS if rival.overlaps >= _COEXISTING else _LASTING_JUMP_MS))
+
+
+@inner
+def _sample_if_due(chain: Record, track: Record, report: Record, shared: bool) -> bool:
+    """After a chain has taken a fix: confirm it if it has earned that, and sample it then or when it is due."""
+    time_ms = chain.last.time_ms
+    if report.kind == STATE:
+        latest.read_state_identity(chain.identity, report)
+    if not chain.confirmed:
+        identified = report.kind == STATE or latest.newest(track, latest.CALLSIGN, time_ms, latest.ANY_AGE_MS)[1] != 0
+        if is_proven(chain, identified):
+            chain.confirmed, chain.due_ms = True, time_ms
+    if time_ms < chain.due_ms:
+        return False
+    if report.kind != STATE:
+        latest.read_frame_identity(chain.identity, track, time_ms, shared)
+    if chain.confirmed:
+        chain.fault = find_fault(chain, abs(time_ms - track.fast_ms) < _JET_MEMORY_MS)
+        if chain.sampled > 2 and not chain.fault and speed_mps(chain) > _JET_MPS:
+            track.fast_ms = time_ms
+    add_sample(chain, report.address)
+    return True
+
+
+@inner
+def _choose(track: Record, chains: Table, totals: Record, fix: Record, payload: int) -> tuple[int, bool, int]:
+    """Which chain a fix goes to (0 for none), whether it starts that chain anew, and the `Reason` if not the leader."""
+    leader = chains[track.leader]
+    fit = _try(leader, fix, track, payload)
+    if fit == _FROZEN:
+        return 0, False, Reason.FROZEN_POSITION.value
+    # Some decoders write 0 for "on the ground". An aircraft in flight only passes through it, or is slow above it.
+    if fix.alt_m == 0 and (fit != EXPECTED or not leader.confirmed or fix.velocity.speed_mps < TAXI_MPS):
+        return 0, False, Reason.ON_GROUND.value
+    if (fit == EXPECTED or fit == _LATE) and not leader.fault:  # noqa: PLR1714
+        track.best_rank, track.best_ms = rank(fix.source, fix.from_gnss), fix.time_ms
+    if fit == _LATE and not _has_other_clock(leader, fix):
+        return 0, False, Reason.REPEATED_OR_LATE.value
+    if fit == DOUBTFUL and track.refused_ms != NEVER_MS and fix.time_ms - track.refused_ms >= _DOUBT_MS:
+        fit = EXPECTED if chains[track.rival].overlaps < _COEXISTING else fit
+    if fit == EXPECTED:
+        return track.leader, False, Reason.NONE.value
+
+    reason = Reason.WILD_POSITION.value
+    if fit == WRONG_ALTITUDE:
+        reason = Reason.WILD_ALTITUDE.value
+    elif fit == _LATE:
+        reason = Reason.WILD_TIME.value
+    rival = chains[track.rival]
+    if fit != _UNUSED:
+        rival_fit = _try(rival, fix, track, payload)
+        if rival_fit <= DOUBTFUL:
+            return track.rival, False, reason
+        if rival_fit == _FROZEN:
+            return 0, False, Reason.FROZEN_POSITION.value
+        if rival.fixes >= 3 and abs(fix.time_ms - rival.last.time_ms) < 5_000:  # it is not given up for one stray fix
+            return 0, False, reason
+    if fix.kind != STATE and not latest.pair(fix, track, payload):
+        return 0, False, Reason.UNPAIRED_POSITION.value if fit == _UNUSED else reason
+    if fit == _UNUSED:
+        end(rival)
+        return track.leader, True, Reason.NONE.value
+    if track.rival == 0:  # few tracks ever need one, so it is not made before
+        track.rival = totals.chains
+        totals.chains += 1
+    return track.rival, True, reason
+
+
+@inner
+def take_position(
+    track: Record, chains: Table, totals: Record, fix: Record, report: Record, payload: int
+) -> tuple[int, bool]:
+    """Returns the `Reason` if the position is of no use to the leader, and whether it is the leader's new anchor."""
+    reason = latest.read_fix(fix, track, report, payload)
+    if reason:
+        return reason, False
+    if is_outranked(track, rank(fix.source, fix.from_gnss), fix.time_ms):
+        return Reason.WORSE_SOURCE.value, False
+    row, anew, reason = _choose(track, chains, totals, fix, payload)
+    chain, leader, rival = chains[row], chains[track.leader], chains[track.rival]
+    # Frames wait for a partner only while no sure leader claims them, so that a rival's pairs are all its own.
+    unclaimed = reason != Reason.REPEATED_OR_LATE.value and reason != Reason.FROZEN_POSITION.value  # noqa: PLR1714
+    if fix.kind != STATE and unclaimed and (reason or anew or not leader.paired):
+        latest.file(track, fix.kind, fix.time_ms, payload)
+    if row == 0:
+        if reason == Reason.WILD_POSITION.value or reason == Reason.WILD_ALTITUDE.value:  # noqa: PLR1714
+            track.disputed_ms = track.clock_ms
+            track.refused_ms = fix.time_ms if track.refused_ms == NEVER_MS else track.refused_ms
+        return reason, False
+    if anew:
+        start(chain, fix)
+    else:
+        extend(chain, fix)
+
+    if row == track.leader:
+        track.clock_ms, track.refused_ms, track.lead = fix.time_ms, NEVER_MS, max(track.lead - _LEADER_POINTS, 0)
+    else:
+        if track.refused_ms == NEVER_MS:
+            track.refused_ms = fix.time_ms
+            rival.overlaps += 1
+        track.disputed_ms = track.clock_ms
+        track.lead = 0 if anew else min(track.lead + _RIVAL_POINTS, _WINNING_POINTS)
+    shared = is_disputed(track) and rival.overlaps >= _COEXISTING and latest.is_another_aircraft(leader, rival)
+    sampled = _sample_if_due(chain, track, report, shared)
+    if row != track.leader and _rival_wins(track, leader, rival):
+        # The old leader stays as the rival, with its samples, in case it comes back.
+        track.leader, track.rival, track.lead = track.rival, track.leader, 0
+        track.clock_ms, track.refused_ms, track.disputed_ms = fix.time_ms, NEVER_MS, NEVER_MS
+        leader.overlaps = rival.overlaps = 0
+        if not sampled:
+            rival.due_ms = fix.time_ms
+        return Reason.NONE.value, sampled
+    return reason, sampled and not reason

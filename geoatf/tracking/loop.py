@@ -1,0 +1,142 @@
+"""The compiled loop over every report, which finds its track and hands it on by its kind."""
+
+from geoatf.compiled import kernel
+from geoatf.reports import Kind
+from geoatf.tracking import latest
+from geoatf.tracking.anchors import write_trail
+from geoatf.tracking.chain import STATE, end
+from geoatf.tracking.inner import OPTIONS, inner
+from geoatf.tracking.records import MAX_GAP_MS, NEVER_MS, Reason, Record, Table
+from geoatf.tracking.track import is_disputed, is_outranked, rank, take_position
+
+_SURFACE, _GROUND_STATE, _KINDS = int(Kind.SURFACE), int(Kind.GROUND_STATE), len(Kind)
+_NEXT_MS = 5_000
+_TOUCHDOWN_MS = 10_000  # ground flags flicker in the air, so airborne positions must stop too
+
+
+@inner
+def bucket_of(key: int, buckets: int) -> int:
+    """For one key or an array of them. `buckets` is a power of two."""
+    return key * 2654435761 >> 16 & buckets - 1
+
+
+@inner
+def _clear(track: Record, chains: Table, time_ms: int) -> None:
+    track.first_ms = track.heard_ms = track.clock_ms = time_ms
+    track.disputed_ms = track.best_ms = track.refused_ms = NEVER_MS
+    track.lead, track.interrupted = 0, False
+    end(chains[track.leader])
+    end(chains[track.rival])
+    for kind in range(_KINDS):
+        track.frame_ms[0, kind] = track.frame_ms[1, kind] = NEVER_MS
+
+
+@inner
+def _find(index: Table, tracks: Table, chains: Table, totals: Record, key: int, time_ms: int) -> int:
+    """The row of a report's track, made if need be, or 0 if there is no room.
+
+    An address has up to two tracks, whose times are more than the longest gap apart. So neither a wild time, nor a
+    backlog or replay of the same aircraft, disturbs its live track.
+    """
+    bucket = bucket_of(key, len(index))
+    newer = older = 0  # by arrival
+    row = index[bucket]
+    while row:
+        if tracks[row].key == key:
+            if 0 < time_ms - tracks[row].heard_ms <= _NEXT_MS:
+                return row  # type: ignore[no-any-return]
+            newer, older = (row, newer) if tracks[row].arrival > tracks[newer].arrival else (newer, row)
+        row = tracks[row].next
+    newer_ms, older_ms = abs(time_ms - tracks[newer].heard_ms), time_ms - tracks[older].heard_ms
+    if newer_ms <= MAX_GAP_MS and not 0 < older_ms < newer_ms:
+        return newer
+    if abs(older_ms) <= MAX_GAP_MS:
+        return older
+
+    if older:
+        keep_older = chains[tracks[older].leader].confirmed and not chains[tracks[newer].leader].confirmed
+        row = newer if keep_older else older
+    else:
+        if totals.free:
+            row = totals.free
+            totals.free = tracks[row].next
+        elif totals.tracks < len(tracks):
+            row = totals.tracks
+            tracks[row].leader = totals.chains
+            totals.tracks, totals.chains = totals.tracks + 1, totals.chains + 1
+        else:
+            return 0
+        tracks[row].key, tracks[row].next, index[bucket] = key, index[bucket], row
+    tracks[row].fast_ms = max(tracks[newer].fast_ms, tracks[older].fast_ms)
+    tracks[newer].interrupted = True
+    _clear(tracks[row], chains, time_ms)
+    return row  # type: ignore[no-any-return]
+
+
+@inner
+def _take_frame(track: Record, chains: Table, report: Record, payload: int) -> int:
+    """File a frame that is no position. Returns the `Reason` if it is dropped."""
+    if is_outranked(track, rank(report.source, False), report.time_ms):
+        return Reason.WORSE_SOURCE.value
+    if report.kind == latest.VELOCITY and is_disputed(track):
+        leader, rival = chains[track.leader], chains[track.rival]
+        if leader.confirmed and not latest.fits_leader(payload, leader, rival):
+            return Reason.WILD_VELOCITY.value
+    return latest.file(track, report.kind, report.time_ms, payload)
+
+
+@kernel(**OPTIONS)
+def track_reports(
+    reports: Table,
+    first: int,
+    partition: int,
+    trails: Table,
+    count: int,
+    index: Table,
+    tracks: Table,
+    chains: Table,
+    cells: Table,
+    one_total: Table,
+    one_fix: Table,
+) -> tuple[int, int]:
+    """Track `reports[first:]`, writing to `trails[count:]`. Returns the next row and the new count.
+
+    It stops early when `trails` is full, or when a new track needs room.
+    """
+    totals, fix = one_total[0], one_fix[0]
+    for row in range(first, len(reports)):
+        report = reports[row]
+        if count == len(trails):
+            return row, count
+        found = _find(index, tracks, chains, totals, partition << 32 | report.address, report.time_ms)
+        if not found and totals.arrivals >= totals.full_until:
+            return row, count
+        totals.arrivals += 1
+        if not found:
+            totals.dropped[Reason.TOO_MANY_AIRCRAFT.value] += 1
+            continue
+        track = tracks[found]
+        track.heard_ms, track.arrival = report.time_ms, totals.arrivals
+        if track.interrupted:
+            track.interrupted = False
+            totals.dropped[Reason.WILD_TIME.value] += 1
+        payload = 0
+        for byte in range(4, 11):
+            payload = payload << 8 | report.frame[byte]
+
+        reason = Reason.NONE.value
+        if report.kind <= STATE:
+            reason, anchored = take_position(track, chains, totals, fix, report, payload)
+            if anchored:
+                leader, trail = chains[track.leader], trails[count]
+                trail.row, trail.address = row, report.address
+                write_trail(trail, leader, cells)
+                count, reason = count + 1, leader.fault
+        elif report.kind == _SURFACE or report.kind == _GROUND_STATE:  # noqa: PLR1714
+            if report.time_ms - track.clock_ms > _TOUCHDOWN_MS:
+                end(chains[track.leader])
+                end(chains[track.rival])
+        elif report.kind < _KINDS:
+            reason = _take_frame(track, chains, report, payload)
+        totals.dropped[reason] += 1
+    return len(reports), count
