@@ -9,7 +9,7 @@ from geoatf.tracking import motion
 from geoatf.tracking.decode import text_number
 from geoatf.tracking.inner import inner
 from geoatf.tracking.motion import length
-from geoatf.tracking.records import NEVER_MS, Reason, Record
+from geoatf.tracking.records import Reason, Record
 from geoatf.tracking.trails import TRAIL_SAMPLES
 from geoatf.units import STEP_S
 
@@ -45,8 +45,7 @@ def start(chain: Record, fix: Record) -> None:
     for kind in range(3):
         chain.kind_ms[kind], chain.kind_place[kind] = fix.time_ms, nan
     chain.kind_place[fix.kind] = complex(fix.lat, fix.lon)
-    chain.last = fix
-    chain.earlier.time_ms = NEVER_MS
+    chain.last, chain.earlier = fix, fix.velocity
     motion.begin(chain.motion, fix)
 
 
@@ -56,7 +55,7 @@ def extend(chain: Record, fix: Record) -> None:
         # In a wrong zone, even and odd frames lie over 10 km apart. These two fit, and the first pair had neither.
         partner_ms = chain.kind_ms[1 - fix.kind % 2]
         chain.paired = fix.kind == STATE or (partner_ms > chain.first_ms and fix.time_ms - partner_ms <= PAIR_MS)
-    if chain.last.time_ms < chain.due_ms - _EARLIER_MS:
+    if chain.confirmed and chain.last.time_ms < chain.due_ms - _EARLIER_MS:
         chain.earlier = chain.last.velocity
     motion.follow(chain, fix)
     chain.kind_ms[fix.kind], chain.kind_place[fix.kind] = fix.time_ms, complex(fix.lat, fix.lon)

@@ -29,6 +29,7 @@ _SAME_INSTANT_S = 0.25
 # for ADS-B along its track (from rounded times) and for MLAT or radar
 _CLEAN_M, _NOISY_M, _FIRST_ALONG_M, _FIRST_MLAT_M = 15.0, 50.0, 100.0, 250.0
 _NOISE_MEMORY_S = 45.0
+_SETTLED_FIXES = 8
 # How fast the velocity's variance grows, in m2/s3. A noisy chain is taken to fly straight until it clearly does not.
 _WANDER, _NOISY_WANDER = 4.0, 0.2
 _MANOEUVRE = 12.0  # a miss whose square is this many variances is no noise
@@ -127,11 +128,12 @@ def _measure_noise(motion: Record, leg_m: complex, leg_s: float, fixes: int) -> 
     kink_m = complex(_beyond(kink_m.real, turn_m), _beyond(kink_m.imag, turn_m))
     if fixes >= 3:
         weight = max(1 / fixes, min(leg_s / _NOISE_MEMORY_S, 0.5))
-        # One wild fix does not make a settled chain noisy.
-        most = 1e12 if fixes < 10 else 9 * max(motion.cross_variance, _NOISY_M * _NOISY_M)
-        along, cross = -kink_m.real * motion.kink_m.real, min(-kink_m.imag * motion.kink_m.imag, most)
-        motion.along_variance = max(motion.along_variance + weight * (along - motion.along_variance), 0.0)
-        motion.cross_variance = max(motion.cross_variance + weight * (cross - motion.cross_variance), 0.0)
+        along_step = weight * (-kink_m.real * motion.kink_m.real - motion.along_variance)
+        cross_step = weight * (-kink_m.imag * motion.kink_m.imag - motion.cross_variance)
+        if fixes > _SETTLED_FIXES:  # one wild fix gives two large products, which must not make a clean chain noisy
+            cross_step = min(cross_step, 0.4 * max(motion.cross_variance, _NOISY_M * _NOISY_M))
+        motion.along_variance = max(motion.along_variance + along_step, 0.0)
+        motion.cross_variance = max(motion.cross_variance + cross_step, 0.0)
     motion.kink_m = kink_m
 
 

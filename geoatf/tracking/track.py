@@ -127,7 +127,7 @@ def _choose(track: Record, chains: Table, totals: Record, fix: Record, payload: 
     if fit == _FROZEN:
         return 0, False, Reason.FROZEN_POSITION.value
     # Some decoders write 0 for "on the ground". An aircraft in flight only passes through it, or is slow above it.
-    if fix.alt_m == 0 and (fit != EXPECTED or not leader.confirmed or fix.velocity.speed_mps < TAXI_MPS):
+    if fix.alt_m == 0 and (fit != EXPECTED or fix.velocity.speed_mps < TAXI_MPS):
         return 0, False, Reason.ON_GROUND.value
     if (fit == EXPECTED or fit == _LATE) and not leader.fault:  # noqa: PLR1714
         track.best_rank, track.best_ms = rank(fix.source, fix.from_gnss), fix.time_ms
