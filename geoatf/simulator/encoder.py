@@ -46,8 +46,10 @@ def _longitude_zones(lat: Floats) -> Floats:
     return np.where(np.abs(lat) > 87, 1, zones)
 
 
-def position_frames(address: Ints, lat: Floats, lon: Floats, alt_m: Floats, odd: ArrayLike) -> Frames:
-    """Airborne positions (type code 11), with pressure altitude in 25 ft steps up to 50,175 ft."""
+def position_frames(
+    address: Ints, lat: Floats, lon: Floats, alt_m: Floats, odd: ArrayLike, type_code: ArrayLike = 11
+) -> Frames:
+    """Airborne positions, with altitude in 25 ft steps up to 50,175 ft. The type code says how sure they are."""
     odd = np.asarray(odd, np.int64)
     cell_deg = 360 / (60 - odd) / _CPR_CELLS
     row = np.rint(lat / cell_deg)
@@ -56,7 +58,8 @@ def position_frames(address: Ints, lat: Floats, lon: Floats, alt_m: Floats, odd:
     known = (steps >= 0) & (steps < 2048)
     code = np.where(known, steps, 0).astype(np.int64)
     altitude = (code >> 4 << 5 | 1 << 4 | code & 15) * known
-    return _frames(address, (5, 11), (15, altitude), (2, odd), (17, row % _CPR_CELLS), (17, column % _CPR_CELLS))
+    place = (17, row % _CPR_CELLS), (17, column % _CPR_CELLS)
+    return _frames(address, (5, type_code), (15, altitude), (2, odd), *place)
 
 
 def velocity_frames(address: Ints, speed_mps: Floats, track_deg: Floats, vertical_rate_mps: Floats) -> Frames:

@@ -87,11 +87,12 @@ def is_proven(chain: Record, identified: bool) -> bool:
         return False
     if not identified and age_ms < _IDENTIFYING_MS and length(chain.motion.velocity_mps) < TAXI_MPS:
         return False
-    if velocity_miss_mps(chain, reported.speed_mps, reported.track_deg) < 10 + reported.speed_mps / 4:
+    miss_mps = velocity_miss_mps(chain, reported.speed_mps, reported.track_deg)
+    if miss_mps < 10 + reported.speed_mps / 4:
         return True
     if motion.is_noisy(chain) and age_ms < 4 * _STEP_MS:
         return bool(chain.motion.velocity_variance < _SURE_MPS * _SURE_MPS)
-    return bool(chain.fixes >= 5 or (chain.fixes >= 3 and age_ms >= _STEP_MS))
+    return bool((chain.fixes >= 5 and isnan(miss_mps)) or (chain.fixes >= 3 and age_ms >= _STEP_MS))
 
 
 @inner
@@ -124,7 +125,7 @@ def find_fault(chain: Record, was_fast: bool) -> int:
     speed, alt_m = speed_mps(chain), chain.last.alt_m
     if letter == _SET_C and digit > 0:
         return Reason.VEHICLE.value
-    if speed < 10 and chain.last.velocity.speed_mps > 50 and not motion.is_noisy(chain):
+    if length(chain.motion.velocity_mps) < 5 and chain.last.velocity.speed_mps > 50 and not motion.is_noisy(chain):
         return Reason.FROZEN_POSITION.value  # but for the last digits
     if speed > motion.FASTEST_MPS:
         return Reason.IMPOSSIBLE_TRACK.value

@@ -8,7 +8,6 @@ from geoatf.tracking.chain import (
     STATE,
     TAXI_MPS,
     add_sample,
-    end,
     extend,
     find_fault,
     is_frozen,
@@ -144,19 +143,19 @@ def _choose(track: Record, chains: Table, totals: Record, fix: Record, payload: 
     elif fit == _LATE:
         reason = Reason.WILD_TIME.value
     rival = chains[track.rival]
-    if fit != _UNUSED:
-        rival_fit = _try(rival, fix, track, payload)
-        if rival_fit <= DOUBTFUL:
-            return track.rival, False, reason
-        if rival_fit == _FROZEN:
-            return 0, False, Reason.FROZEN_POSITION.value
-        if rival.fixes >= 3 and abs(fix.time_ms - rival.last.time_ms) < 5_000:  # it is not given up for one stray fix
-            return 0, False, reason
+    rival_fit = _try(rival, fix, track, payload)
+    if rival_fit <= DOUBTFUL:
+        return track.rival, False, reason
+    if rival_fit == _FROZEN:
+        return 0, False, Reason.FROZEN_POSITION.value
     if fix.kind != STATE and not latest.pair(fix, track, payload):
         return 0, False, Reason.UNPAIRED_POSITION.value if fit == _UNUSED else reason
-    if fit == _UNUSED:
-        end(rival)
+    if fit == _UNUSED or (not leader.paired and fix.time_ms - leader.first_ms > PAIR_MS):
         return track.leader, True, Reason.NONE.value
+    # A rival is not given up for a stray fix while it is doing well, or before it has had the time to.
+    doing_well = rival.paired and rival.fixes >= 3 and abs(fix.time_ms - rival.last.time_ms) < 5_000
+    if doing_well or (rival.fixes and abs(fix.time_ms - rival.first_ms) < 2_500):
+        return 0, False, reason
     if track.rival == 0:  # few tracks ever need one, so it is not made before
         track.rival = totals.chains
         totals.chains += 1

@@ -6,8 +6,7 @@ from pyModeS.util import crc
 
 import geoatf
 from geoatf import frames
-from geoatf.reports import Kind, address_text
-from geoatf.tracking import decode
+from geoatf.reports import Kind, Source, address_text
 
 POSITION = "8D00F005593E0664204C695D2078"
 
@@ -38,7 +37,6 @@ def test_a_frame_with_any_one_bit_flipped_is_dropped():
     ("frame", "reason"),
     [
         ("8D00F001588D03", "truncated_frame"),
-        ("8D00F006A0AF870F0E3B2C1671A9", "unused_type"),  # GNSS height
         (POSITION[:22] + "000000", "zero_parity"),
         ("5D4840D6F87407" + "0" * 14, "not_adsb"),
         (sealed("9300F005593E0664204C69"), "not_adsb"),  # coarse TIS-B has another layout
@@ -66,5 +64,22 @@ def test_addresses_and_kinds(frame, address, kind):
     assert (address_text(int(report["address"])), report["kind"]) == (address, kind)
 
 
-def test_a_gillham_altitude_is_decoded():
-    assert decode.lone_position(int(POSITION[8:22], 16), (50, 0, 0))[2] == pytest.approx(10_600 * 0.3048)
+@pytest.mark.parametrize(
+    ("head", "source"),
+    [
+        ("8D00F004903E0264204C69", Source.ADSB),
+        ("9000F004583E0264204C69", Source.ADSB),
+        ("9200F004903E0264204C69", Source.MLAT),
+        ("9500F004903E0264204C69", Source.MLAT),
+        ("9200F004683E0264204C69", Source.TISB),
+        ("9600F004583E0264204C69", Source.TISB),
+    ],
+)
+def test_the_source_of_a_position(head, source):
+    assert parsed(sealed(head))[0]["source"].tolist() == [source]
+
+
+def test_the_rows_that_were_kept_are_named():
+    data = np.frombuffer(bytes.fromhex("00" * 14 + POSITION * 3), np.uint8).reshape(4, 14)
+    reports, rows = frames.sift_frames(Counter(), [1, 2, np.nan, 4], data)
+    assert (reports["time_ms"].tolist(), rows.tolist()) == ([2000, 4000], [1, 3])

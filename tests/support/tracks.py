@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from geoatf import Forecaster, geodesy
-from geoatf.frames import from_frames
+from geoatf.frames import from_frames, remainders
 from geoatf.reports import from_states
 from geoatf.simulator import encoder
 
@@ -35,13 +35,38 @@ def merged(*streams):
     return reports[np.argsort(reports["time_ms"], kind="stable")]
 
 
-def as_frames(states):
+def as_frames(states, type_code=11):
     """A velocity frame and then a position frame, even and odd in turn, for each state vector."""
     address, time_s = states["address"], states["time_ms"] / 1000
     odd = np.arange(len(states)) % 2
-    positions = encoder.position_frames(address, states["lat"], states["lon"], states["alt_m"], odd)
+    positions = encoder.position_frames(address, states["lat"], states["lon"], states["alt_m"], odd, type_code)
     velocities = encoder.velocity_frames(address, states["speed_mps"], states["track_deg"], states["vertical_rate_mps"])
     return merged(from_frames(Counter(), time_s - 0.1, velocities), from_frames(Counter(), time_s, positions))
+
+
+def rewritten(reports, first, width, value):
+    """Frames with `value` in so many bits from bit `first` on, counted over the whole frame, and a new parity."""
+    bits = np.unpackbits(reports["frame"], axis=1)
+    bits[:, first : first + width], bits[:, 88:] = value >> np.arange(width)[::-1] & 1, 0
+    frames = np.packbits(bits, axis=1)
+    frames[:, 11:] = remainders(frames)[:, None] >> np.array([16, 8, 0]) & 255
+    return from_frames(Counter(), reports["time_ms"] / 1000, frames)
+
+
+def jittered(states, sigma_m, seed=0):
+    """With this much noise in each position, on each horizontal axis."""
+    points = np.stack([states["lat"], states["lon"], states["alt_m"]], -1)
+    noise_m = np.random.default_rng(seed).normal(0, [sigma_m, sigma_m, 0], points.shape)
+    result = states.copy()
+    result["lat"], result["lon"], _ = geodesy.from_chart(points, noise_m).T
+    return result
+
+
+def tracked(*batches):
+    """The trails that are ready, and the counts of what was dropped."""
+    forecaster = Forecaster("dead-reckoning")
+    trails = np.concatenate([forecaster.track(batch) for batch in batches])
+    return trails[trails["ready"]], forecaster.dropped
 
 
 def forecast(reports, model="dead-reckoning", **options):

@@ -1,18 +1,19 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from pyModeS import PipeDecoder
 
 import geoatf
 from geoatf import Forecaster
+from geoatf.frames import from_frames
 from geoatf.reports import NON_ICAO, Kind
 from geoatf.simulator import simulate
+from geoatf.simulator.encoder import callsign_frames, target_frames
 from geoatf.tracking.tracker import REBUILD_S
-from tests.support.tracks import START_S, as_frames, distance_m, fly, forecast, merged, where
-
-
-@pytest.fixture(params=[np.copy, as_frames], ids=["states", "frames"])
-def heard(request):
-    return request.param
+from geoatf.tracking.trails import Column
+from geoatf.units import FOOT_M
+from tests.support.tracks import START_S, as_frames, distance_m, fly, forecast, merged, rewritten, tracked, where
 
 
 @pytest.fixture(scope="module")
@@ -20,12 +21,12 @@ def traffic():
     return merged(*simulate(20, 700, batch_s=700))
 
 
-def test_an_aircraft_is_forecast_every_15_s_from_its_first_half_minute(heard):
+def test_an_aircraft_is_forecast_every_15_s_from_its_first_seconds(heard):
     states = fly()
     forecasts = forecast(heard(states))
-    assert 15 <= forecasts.time_s[0] - START_S <= 31
+    assert 3 <= forecasts.time_s[0] - START_S <= 4
     assert forecasts.time_s[-1] > START_S + 384
-    np.testing.assert_allclose(np.diff(forecasts.time_s), 15, atol=0.5)
+    np.testing.assert_allclose(np.diff(forecasts.time_s[1:]), 15, atol=0.5)
     assert distance_m(forecasts.anchor, where(states, forecasts.time_s)).max() < 10
 
 
@@ -44,12 +45,15 @@ def test_anchors_and_velocities_are_those_of_decoding_every_frame(traffic):
         elif fields.get("latitude") is not None:
             positions[key] = fields["latitude"], fields["longitude"], fields["altitude"] * 0.3048
             velocities[key] = latest.get(key[0])
-    forecasts = list(forecast(traffic[:15_000]))
+    # PipeDecoder takes longer to give an aircraft's first position.
+    forecasts = [
+        one for one in forecast(traffic[:15_000]) if (one.icao24, one.time) in positions or one.time > START_S + 15
+    ]
     assert len(forecasts) > 150
     for one in forecasts:
         assert distance_m(np.array([one.lat, one.lon, one.alt_m]), np.array(positions[one.icao24, one.time])) < 0.2
         reported = one.speed_mps, one.track_deg, one.vertical_rate_mps
-        assert reported == pytest.approx(velocities[one.icao24, one.time], abs=0.3)
+        assert reported == pytest.approx(velocities[one.icao24, one.time], abs=0.52)  # pyModeS gives whole knots
     assert all(one.callsign and one.selected_alt_m is not None for one in forecasts[-20:])
 
 
@@ -88,6 +92,31 @@ def test_one_pair_of_frames_is_never_enough(lines, samples):
     trails = Forecaster("dead-reckoning").track(geoatf.parse(lines))
     assert len(trails) == samples
     assert not trails["ready"].any()
+
+
+def test_one_bad_frame_is_no_phantom_however_often_it_is_paired():
+    frames = as_frames(fly(9.5))
+    positions = frames[frames["kind"] <= Kind.ODD]
+    bad = rewritten(positions[:1], 54, 17, 1234)
+    assert len(forecast(merged(bad, positions[1::2]))) == 0
+
+
+@pytest.mark.parametrize("bad_row", range(6))
+def test_a_bad_frame_at_the_start_only_delays_the_first_forecast(bad_row):
+    frames = as_frames(fly(60))
+    row = np.flatnonzero(frames["kind"] <= Kind.ODD)[bad_row]
+    frames[row] = rewritten(frames[row : row + 1], 54, 17, 1234)[0]
+    forecasts = forecast(frames)
+    assert forecasts.time_s[0] < START_S + 20
+    assert distance_m(forecasts.anchor, where(fly(), forecasts.time_s)).max() < 10
+
+
+def test_a_jump_by_one_cpr_zone_is_noticed():
+    after = fly()[400:]
+    after["lat"] += 6  # an even frame of this is the same as before
+    forecasts = forecast(merged(as_frames(fly()[:400]), as_frames(after)))
+    later = forecasts.time_s > START_S + 230
+    assert later.sum() >= 10 and distance_m(forecasts.anchor[later], where(after, forecasts.time_s[later])).max() < 10
 
 
 def test_a_non_icao_address_is_not_merged_with_the_icao_one():
@@ -153,21 +182,66 @@ def test_an_aircraft_on_the_ground_gets_no_forecast_but_a_flickering_flag_costs_
     assert forecast(states).time_s.max() < START_S + 200
 
 
-def test_idle_tracks_are_evicted_by_their_own_partitions_clock():
+def test_the_count_of_aircraft_leaves_out_those_that_have_fallen_silent():
     forecaster = Forecaster("dead-reckoning")
     for partition in (0, 1):
         forecaster.track(merged(*(fly(40, address=n) for n in range(10))), partition)
-    for batch in np.array_split(fly(400, start_s=START_S + 40), 40):
-        forecaster.track(batch, 0)
-    assert forecaster.aircraft == 1 + 10
+    assert forecaster.aircraft == 20
+    forecaster.track(merged(fly(start_s=START_S + 40), fly(address=0xF002, start_s=START_S + 40)), 0)
+    assert forecaster.aircraft == 2 + 10
     forecaster.forget(1)
-    assert forecaster.aircraft == 1
+    assert forecaster.aircraft == 2
 
 
-def test_a_flood_of_addresses_pushes_no_track_out():
-    flood = fly(200, start_s=START_S + 50, interval_s=0.1, at=(10, 10, 900))
+def test_a_partition_that_is_forgotten_starts_afresh_and_the_others_go_on(traffic):
+    forecaster, (first, second) = Forecaster("dead-reckoning"), np.array_split(traffic, 2)
+    for partition in range(3):
+        forecaster.track(first, partition)
+    forecaster.forget(1)
+    afresh, onward = (forecaster.predict(forecaster.track(second, partition)).to_json() for partition in (1, 2))
+    assert afresh == forecast(second).to_json()
+    assert onward == forecast(traffic).to_json()[-len(onward) :]
+
+
+@pytest.mark.parametrize("clock_s", [0, -3600, 86_400])
+def test_a_flood_of_addresses_pushes_no_track_out(clock_s):
+    flood = fly(200, start_s=START_S + clock_s + 50, interval_s=0.1, at=(10, 10, 900))
     flood["address"] = 0x100000 + np.arange(len(flood))
-    forecaster = Forecaster("dead-reckoning", max_aircraft=50)
-    assert forecaster.update(merged(fly(), flood)).to_json() == forecast(fly()).to_json()
+    forecaster, live = Forecaster("dead-reckoning", max_aircraft=50), fly()
+    assert forecaster.update(np.concatenate([live[:100], flood, live[100:]])).to_json() == forecast(live).to_json()
     assert forecaster.aircraft <= 50
-    assert forecaster.dropped["too_many_aircraft"] == len(flood) - 49
+    assert forecaster.dropped["too_many_aircraft"] > 0.9 * len(flood)
+
+
+def test_eviction_makes_room_and_changes_no_forecast():
+    flights = merged(*(fly(150, address=n, start_s=START_S + 20 * n, interval_s=5) for n in range(200)))
+    forecaster = Forecaster("dead-reckoning", max_aircraft=20)
+    assert forecaster.update(flights).to_json() == forecast(flights).to_json()
+    assert not forecaster.dropped
+
+
+@pytest.mark.parametrize("at", [(89.9, 0, 3000), (-89.9, 90, 3000), (-30, 179.7, 3000), (0.2, -0.2, 3000)], ids=str)
+@pytest.mark.parametrize("course_deg", [0, 100, 180])
+def test_poles_and_the_date_line_break_no_track(heard, at, course_deg):
+    trails, dropped = tracked(heard(fly(at=at, course_deg=course_deg)))
+    assert np.isfinite(trails["samples"][-1, :, Column.LAT]).all() and trails["sound"].all()
+    assert dropped.total() <= 1
+
+
+def test_the_selected_altitude_is_a_pressure_altitude_for_models_and_as_set_for_messages():
+    states = fly(40, selected_alt_m=8000 * FOOT_M, qnh_hpa=980)
+    targets = from_frames(
+        Counter(), states["time_ms"] / 1000, target_frames(states["address"], states["selected_alt_m"])
+    )
+    for reports in (states, merged(as_frames(states), rewritten(targets, 52, 9, 226))):
+        trail = tracked(reports)[0][-1]
+        assert (trail["selected_alt_m"], trail["qnh_hpa"]) == pytest.approx((8000 * FOOT_M, 980))
+        assert trail["samples"][-1, Column.SELECTED_ALT_M] == pytest.approx(8920 * FOOT_M, abs=2)
+
+
+def test_squawk_and_category_are_read():
+    states = fly(40, squawk=b"7700", category=b"A3", callsign=b"FIN7PW")
+    names = from_frames(Counter(), states["time_ms"] / 1000, callsign_frames(states["address"], states["callsign"]))
+    squawks = rewritten(names, 32, 24, 0xE12AAA)  # type code 28, subtype 1, a general emergency, 7700
+    for reports in (states, merged(as_frames(states), names, squawks)):
+        assert tracked(reports)[0][["callsign", "squawk", "category"]][-1].tolist() == (b"FIN7PW", b"7700", b"A3")
