@@ -4,9 +4,9 @@ from math import isnan, nan, sqrt
 
 import numpy as np
 
+from geoatf.compiled import helper
 from geoatf.tracking import heights, motion
 from geoatf.tracking.chain import slowest_aeroplane_mps, speed_mps
-from geoatf.tracking.inner import inner
 from geoatf.tracking.records import Record, Table
 from geoatf.tracking.trails import TRAIL_SAMPLES, Column
 from geoatf.units import STEP_S
@@ -17,7 +17,7 @@ _SOUND_SIGMA_M = 60.0
 _COLUMNS = len(Column)
 
 
-@inner
+@helper
 def _write_samples(samples: Table, chain: Record, excess_m: float) -> None:
     """Every GNSS height takes today's excess, so that a new estimate does not look like a climb."""
     for place in range(TRAIL_SAMPLES):
@@ -40,7 +40,7 @@ def _write_samples(samples: Table, chain: Record, excess_m: float) -> None:
         values[Column.VERTICAL_ACCELERATION_MPS2.value] = sample.vertical_acceleration_mps2
 
 
-@inner
+@helper
 def write_trail(trail: Record, chain: Record, cells: Table) -> None:
     """Fill all of a trail but its row and address."""
     fix, identity = chain.last, chain.identity

@@ -3,18 +3,18 @@
 from math import atan2, cos, degrees, isnan, nan, radians, sin, sqrt
 
 from geoatf import atmosphere
+from geoatf.compiled import helper
 from geoatf.geodesy import RADIUS_M
 from geoatf.reports import Kind
 from geoatf.tracking import motion
 from geoatf.tracking.decode import text_number
-from geoatf.tracking.inner import inner
 from geoatf.tracking.motion import length
 from geoatf.tracking.records import Reason, Record
 from geoatf.tracking.trails import TRAIL_SAMPLES
 from geoatf.units import STEP_S
 
-inner(atmosphere.setting_offset_m)
-inner(atmosphere.selected_pressure_alt_m)
+helper(atmosphere.setting_offset_m)
+helper(atmosphere.selected_pressure_alt_m)
 
 STATE = int(Kind.STATE)
 PAIR_MS = 10_000  # CPR's own limit on the time between an even and an odd frame
@@ -30,13 +30,13 @@ _SET_A, _SET_B, _SET_C = (text_number(letter) for letter in "ABC")
 _DIGIT_0 = text_number("0")
 
 
-@inner
+@helper
 def end(chain: Record) -> None:
     chain.fixes = chain.sampled = chain.overlaps = chain.fault = 0
     chain.paired = chain.confirmed = False
 
 
-@inner
+@helper
 def start(chain: Record, fix: Record) -> None:
     end(chain)
     chain.fixes, chain.paired = 1, fix.kind == STATE
@@ -49,7 +49,7 @@ def start(chain: Record, fix: Record) -> None:
     motion.begin(chain.motion, fix)
 
 
-@inner
+@helper
 def extend(chain: Record, fix: Record) -> None:
     if not chain.paired:
         # In a wrong zone, even and odd frames lie over 10 km apart. These two fit, and the first pair had neither.
@@ -62,31 +62,36 @@ def extend(chain: Record, fix: Record) -> None:
     chain.last = fix
 
 
-@inner
+@helper
 def is_frozen(chain: Record, fix: Record) -> bool:
     """Is this the chain's last position over again, from an aircraft that is moving?"""
-    if chain.kind_place[fix.kind] != complex(fix.lat, fix.lon):
+    if not fix.repeated and chain.kind_place[fix.kind] != complex(fix.lat, fix.lon):
         return False
     # The motion lags, so where the aircraft says that it hovers, only a speed that no helicopter loses at once counts.
     least_mps = 15.0 if isnan(fix.velocity.speed_mps) else 80.0
     return bool(fix.velocity.speed_mps > 5 or (chain.confirmed and length(chain.motion.velocity_mps) > least_mps))
 
 
-@inner
+@helper
 def velocity_miss_mps(chain: Record, speed_mps: float, track_deg: float) -> float:
     """How far a reported velocity is from the chain's motion."""
     track_rad = radians(track_deg)
     return length(complex(speed_mps * cos(track_rad), speed_mps * sin(track_rad)) - chain.motion.velocity_mps)
 
 
-@inner
-def is_proven(chain: Record, identified: bool) -> bool:
-    """Has a new chain shown enough for its first forecast? `identified` says that its category is known if it has one."""
+@helper
+def is_proven(chain: Record, identified: bool, disputed: bool) -> bool:
+    """Has a new chain shown enough for its first forecast? `identified`: no category is still to come."""
     reported, age_ms = chain.last.velocity, chain.last.time_ms - chain.first_ms
     if not chain.paired or age_ms < _CONFIRMING_MS:
         return False
     if not identified and age_ms < _IDENTIFYING_MS and length(chain.motion.velocity_mps) < TAXI_MPS:
         return False
+    if disputed and chain.last.kind != STATE and chain.last.source == motion.ADSB:
+        # The even frames of one aircraft and the odd ones of another pair to a place where neither is, in a zigzag.
+        zigzag_m = sqrt(chain.motion.along_variance + chain.motion.cross_variance)
+        if chain.fixes < 6 or zigzag_m > 150:
+            return False
     miss_mps = velocity_miss_mps(chain, reported.speed_mps, reported.track_deg)
     if miss_mps < 10 + reported.speed_mps / 4:
         return True
@@ -95,30 +100,30 @@ def is_proven(chain: Record, identified: bool) -> bool:
     return bool((chain.fixes >= 5 and isnan(miss_mps)) or (chain.fixes >= 3 and age_ms >= _STEP_MS))
 
 
-@inner
+@helper
 def speed_mps(chain: Record) -> float:
     """The reported speed, as far as the positions bear it out."""
     moved_mps, reported_mps = length(chain.motion.velocity_mps), chain.last.velocity.speed_mps
     unsure_mps = 2 * sqrt(chain.motion.velocity_variance)
     if isnan(reported_mps):
         return moved_mps
-    return min(max(reported_mps, moved_mps - unsure_mps), moved_mps + unsure_mps)  # type: ignore[no-any-return]
+    return min(max(reported_mps, moved_mps - unsure_mps), moved_mps + unsure_mps)
 
 
-@inner
+@helper
 def slowest_aeroplane_mps(alt_m: float) -> float:
     """Over the ground, into a strong wind. Thin air needs speed: 20 m/s at 6,000 m, and 70 from 11,000 m up."""
     return min((alt_m - 4_000) / 100, 70.0)
 
 
-@inner
+@helper
 def _is_airline(callsign: int) -> bool:
     """Three letters and then a digit, as in FIN7PW."""
     letters = callsign & 0x404040 == 0x404040  # in ASCII, this bit tells letters from digits and spaces
     return letters and callsign >> 24 & 0xF0 == _DIGIT_0
 
 
-@inner
+@helper
 def find_fault(chain: Record, was_fast: bool) -> int:
     """The `Reason` why a chain is no aircraft in flight, if any. `was_fast`: its address has flown like a jet."""
     letter, digit = chain.identity.category & 255, (chain.identity.category >> 8) - _DIGIT_0
@@ -140,7 +145,7 @@ def find_fault(chain: Record, was_fast: bool) -> int:
     return Reason.NONE.value
 
 
-@inner
+@helper
 def add_sample(chain: Record, address: int) -> None:
     """Keep the last fix as a sample, and set when the next is due."""
     fix, velocity, earlier = chain.last, chain.last.velocity, chain.earlier

@@ -6,7 +6,7 @@ is cut into cells of one degree and four layers, and each keeps the last excess 
 
 from math import sqrt
 
-from geoatf.tracking.inner import inner
+from geoatf.compiled import helper
 from geoatf.tracking.records import Record, Table
 
 LARGEST_EXCESS_M = 1_500.0  # beyond any weather
@@ -17,7 +17,7 @@ _SIGMA_PER_M = 0.04  # of height between the two: air that is 10 degrees off the
 _UNKNOWN_SIGMA_M = 120.0  # the pressure at sea level, and the geoid
 
 
-@inner
+@helper
 def note(cells: Table, fix: Record) -> None:
     """Keep the excess of an aircraft that gives both."""
     layer = min(int(sqrt(max(fix.alt_m, 0.0) / 900)), cells.shape[2] - 1)  # from 0, 900, 3,600 and 8,100 m up
@@ -25,7 +25,7 @@ def note(cells: Table, fix: Record) -> None:
     cell.time_ms, cell.excess_m, cell.alt_m = fix.time_ms, fix.gnss_excess_m, fix.alt_m
 
 
-@inner
+@helper
 def estimate(cells: Table, fix: Record) -> tuple[float, float]:
     """The excess at a fix and its standard deviation: the aircraft's own, or else from the nine cells around it."""
     if abs(fix.gnss_excess_m) < LARGEST_EXCESS_M:

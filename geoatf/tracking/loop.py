@@ -1,37 +1,67 @@
 """The compiled loop over every report, which finds its track and hands it on by its kind."""
 
-from geoatf.compiled import kernel
+from geoatf.compiled import helper, kernel
 from geoatf.reports import Kind
-from geoatf.tracking import latest
+from geoatf.tracking import decode, latest
 from geoatf.tracking.anchors import write_trail
 from geoatf.tracking.chain import STATE, end
-from geoatf.tracking.inner import OPTIONS, inner
-from geoatf.tracking.records import MAX_GAP_MS, NEVER_MS, Reason, Record, Table
+from geoatf.tracking.prefetch import prefetch
+from geoatf.tracking.records import CHAIN, MAX_GAP_MS, NEVER_MS, TRACK, Reason, Record, Table
 from geoatf.tracking.track import is_disputed, is_outranked, rank, take_position
 
 _SURFACE, _GROUND_STATE, _KINDS = int(Kind.SURFACE), int(Kind.GROUND_STATE), len(Kind)
-_NEXT_MS = 5_000
+_NEXT_MS = 5_000  # a report this soon after a track's last is that track's, with no look at its twin
+_AHEAD = 8  # reports
+_BUSY_BYTES, _TRACK_BYTES = 192, TRACK.itemsize
+_CHAIN_BYTES = CHAIN.itemsize - CHAIN["samples"].itemsize
 _TOUCHDOWN_MS = 10_000  # ground flags flicker in the air, so airborne positions must stop too
 
 
-@inner
+@helper
 def bucket_of(key: int, buckets: int) -> int:
     """For one key or an array of them. `buckets` is a power of two."""
     return key * 2654435761 >> 16 & buckets - 1
 
 
-@inner
+@helper
+def _key(reports: Table, partitions: Table, row: int) -> int:
+    """`partitions` has one number for each report, or one for all."""
+    return partitions[min(row, len(partitions) - 1)] << 32 | reports[row].address  # type: ignore[no-any-return]
+
+
+@helper
+def _look_ahead(reports: Table, partitions: Table, row: int, index: Table, tracks: Table, chains: Table) -> None:
+    """Thousands of tracks do not fit in the cache. Ask early for a later report's track, and then for its leader."""
+    if row + 2 * _AHEAD < len(reports):
+        prefetch(tracks[index[bucket_of(_key(reports, partitions, row + 2 * _AHEAD), len(index))]], _BUSY_BYTES)
+        track = tracks[index[bucket_of(_key(reports, partitions, row + _AHEAD), len(index))]]
+        if reports[row + _AHEAD].kind <= STATE and reports[row + _AHEAD].time_ms >= track.calm_until_ms:
+            prefetch(track, _TRACK_BYTES)
+            prefetch(chains[track.leader], _CHAIN_BYTES)
+
+
+@helper
+def _is_calm(track: Record, report: Record, payload: int) -> bool:
+    """Is this a position frame that can be passed over, since it shows nothing new and no anchor is near?"""
+    if report.kind >= STATE or report.source or not track.clock_ms < report.time_ms < track.calm_until_ms:
+        return False
+    last = track.last_positions[report.kind]
+    return decode.are_close(payload, last) and not decode.is_same_place(payload, last)
+
+
+@helper
 def _clear(track: Record, chains: Table, time_ms: int) -> None:
-    track.first_ms = track.heard_ms = track.clock_ms = time_ms
-    track.disputed_ms = track.best_ms = track.refused_ms = NEVER_MS
-    track.lead, track.interrupted = 0, False
+    track.heard_ms = track.clock_ms = time_ms
+    track.disputed_ms = track.best_ms = track.refused_ms = track.calm_until_ms = NEVER_MS
+    track.lead = track.last_positions[0] = track.last_positions[1] = 0
+    track.interrupted = False
     end(chains[track.leader])
     end(chains[track.rival])
     for kind in range(_KINDS):
-        track.frame_ms[0, kind] = track.frame_ms[1, kind] = NEVER_MS
+        track.frames[0, kind].time_ms = track.frames[1, kind].time_ms = NEVER_MS
 
 
-@inner
+@helper
 def _find(index: Table, tracks: Table, chains: Table, totals: Record, key: int, time_ms: int) -> int:
     """The row of a report's track, made if need be, or 0 if there is no room.
 
@@ -73,7 +103,7 @@ def _find(index: Table, tracks: Table, chains: Table, totals: Record, key: int, 
     return row  # type: ignore[no-any-return]
 
 
-@inner
+@helper
 def _take_frame(track: Record, chains: Table, report: Record, payload: int) -> int:
     """File a frame that is no position. Returns the `Reason` if it is dropped."""
     if is_outranked(track, rank(report.source, False), report.time_ms):
@@ -85,11 +115,11 @@ def _take_frame(track: Record, chains: Table, report: Record, payload: int) -> i
     return latest.file(track, report.kind, report.time_ms, payload)
 
 
-@kernel(**OPTIONS)
+@kernel(_nrt=False, error_model="numpy")
 def track_reports(
     reports: Table,
     first: int,
-    partition: int,
+    partitions: Table,
     trails: Table,
     count: int,
     index: Table,
@@ -108,7 +138,8 @@ def track_reports(
         report = reports[row]
         if count == len(trails):
             return row, count
-        found = _find(index, tracks, chains, totals, partition << 32 | report.address, report.time_ms)
+        _look_ahead(reports, partitions, row, index, tracks, chains)
+        found = _find(index, tracks, chains, totals, _key(reports, partitions, row), report.time_ms)
         if not found and totals.arrivals >= totals.full_until:
             return row, count
         totals.arrivals += 1
@@ -125,14 +156,16 @@ def track_reports(
             payload = payload << 8 | report.frame[byte]
 
         reason = Reason.NONE.value
-        if report.kind <= STATE:
+        if _is_calm(track, report, payload):
+            track.last_positions[report.kind] = payload
+        elif report.kind <= STATE:
             reason, anchored = take_position(track, chains, totals, fix, report, payload)
             if anchored:
                 leader, trail = chains[track.leader], trails[count]
                 trail.row, trail.address = row, report.address
                 write_trail(trail, leader, cells)
                 count, reason = count + 1, leader.fault
-        elif report.kind == _SURFACE or report.kind == _GROUND_STATE:  # noqa: PLR1714
+        elif report.kind == _SURFACE or report.kind == _GROUND_STATE:
             if report.time_ms - track.clock_ms > _TOUCHDOWN_MS:
                 end(chains[track.leader])
                 end(chains[track.rival])

@@ -5,9 +5,9 @@ Forecasts start from the fixes themselves. The filter stands in for them only wh
 
 from math import cos, radians, sin, sqrt
 
+from geoatf.compiled import helper
 from geoatf.geodesy import RADIUS_M
 from geoatf.reports import Source
-from geoatf.tracking.inner import inner
 from geoatf.tracking.records import Record
 
 # What `judge` says of a fix
@@ -35,24 +35,24 @@ _WANDER, _NOISY_WANDER = 4.0, 0.2
 _MANOEUVRE = 12.0  # a miss whose square is this many variances is no noise
 
 
-@inner
+@helper
 def length(vector: complex) -> float:
     return sqrt(vector.real * vector.real + vector.imag * vector.imag)
 
 
-@inner
+@helper
 def along_and_across(vector: complex, velocity_mps: complex) -> complex:
     """A vector's part along a velocity as the real part, and its part to the right as the imaginary one."""
     return vector * velocity_mps.conjugate() * (1 / (length(velocity_mps) + 1e-9))
 
 
-@inner
+@helper
 def is_noisy(chain: Record) -> bool:
     """Misdated fixes are off along the track only, and are no reason to smooth."""
     return bool(chain.motion.cross_variance > _NOISY_M * _NOISY_M or chain.last.source != ADSB)
 
 
-@inner
+@helper
 def begin(motion: Record, fix: Record) -> None:
     motion.offset_m = motion.velocity_mps = motion.leg_m = motion.kink_m = 0j
     motion.cross_variance = 0.0 if fix.source == ADSB else _FIRST_MLAT_M * _FIRST_MLAT_M
@@ -61,7 +61,7 @@ def begin(motion: Record, fix: Record) -> None:
     motion.covariance = motion.climb_mps = motion.leg_s = motion.interval_s = 0.0
 
 
-@inner
+@helper
 def measure(last: Record, fix: Record) -> None:
     """Set the way from one fix to another, in the axes of the meridian halfway between. It holds across a pole too."""
     east_deg = fix.lon - last.lon
@@ -73,7 +73,7 @@ def measure(last: Record, fix: Record) -> None:
     fix.half_turn = complex(cos(half_turn), sin(half_turn))
 
 
-@inner
+@helper
 def judge(chain: Record, fix: Record, disputed: bool) -> int:
     """Could the chain's aircraft have got to a later fix, which has been measured from the chain's last?
 
@@ -111,12 +111,12 @@ def judge(chain: Record, fix: Record, disputed: bool) -> int:
     return EXPECTED
 
 
-@inner
+@helper
 def _beyond(value: float, limit: float) -> float:
     return value - min(max(value, -limit), limit)
 
 
-@inner
+@helper
 def _measure_noise(motion: Record, leg_m: complex, leg_s: float, fixes: int) -> None:
     """Noise makes fixes zigzag, where a turn bends them all one way.
 
@@ -137,7 +137,7 @@ def _measure_noise(motion: Record, leg_m: complex, leg_s: float, fixes: int) -> 
     motion.kink_m = kink_m
 
 
-@inner
+@helper
 def follow(chain: Record, fix: Record) -> None:
     """Bring the motion up to a fix that the chain takes."""
     motion, last = chain.motion, chain.last

@@ -66,6 +66,7 @@ FIX = _record(
     source="u1",
     nic="i1",
     from_gnss="?",
+    repeated="?",  # it is a frame with the same position as the one before of its parity
 )
 
 # A Kalman filter of constant velocity, whose variances hold for each horizontal axis
@@ -123,24 +124,27 @@ CHAIN = _record(
     samples=(SAMPLE, TRAIL_SAMPLES),
 )
 
+FRAME = _record(time_ms="i8", payload="i8")
+
+# What most reports need comes first, so that they touch little memory.
 TRACK = _record(
     key="i8",  # the partition and the address
     heard_ms="i8",  # the time of its last report
     arrival="i8",  # the number of that report, counted over all tracks
     clock_ms="i8",  # the time of the leader's last fix
-    disputed_ms="i8",  # `clock_ms` when a fix last went to the rival
+    disputed_ms="i8",  # `clock_ms` when the leader last refused a fix
     best_ms="i8",  # when a fix of `best_rank` last came
+    calm_until_ms="i8",  # until then, a position frame that is close to the last of its parity is passed over
+    last_positions=("i8", 2),
     next="i4",  # the next track in the same bucket of the index, or the next free one. Row 0 stands for none.
     leader="i4",  # rows of the table of chains
     rival="i4",
     best_rank="i2",
     interrupted="?",  # since its last report, its address has started a track at another time
     lead="i1",  # the rival's points against the leader
-    # The latest frame of each kind, as its 56 bits. A frame whose time is far from `clock_ms` is kept apart, so
-    # that a receiver with a wrong clock cannot overwrite what a good one sent.
-    frame_ms=("i8", (2, len(Kind))),
-    frames=("i8", (2, len(Kind))),
-    first_ms="i8",
+    # The latest frame of each kind. A frame whose time is far from `clock_ms` is kept apart, so that a receiver
+    # with a wrong clock cannot overwrite what a good one sent.
+    frames=(FRAME, (2, len(Kind))),
     refused_ms="i8",  # the first fix that the leader refused since it last took one
     fast_ms="i8",  # when this address last flew at a jet's speed
 )

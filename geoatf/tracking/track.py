@@ -2,6 +2,7 @@
 
 from math import isnan
 
+from geoatf.compiled import helper
 from geoatf.tracking import decode, latest, motion
 from geoatf.tracking.chain import (
     PAIR_MS,
@@ -15,7 +16,6 @@ from geoatf.tracking.chain import (
     speed_mps,
     start,
 )
-from geoatf.tracking.inner import inner
 from geoatf.tracking.motion import ADSB, DOUBTFUL, EXPECTED, WRONG_ALTITUDE, WRONG_PLACE, length
 from geoatf.tracking.records import MAX_GAP_MS, NEVER_MS, Reason, Record, Table
 
@@ -29,26 +29,27 @@ _LASTING_JUMP_MS, _LASTING_SILENCE_MS = 12_000, 60_000
 _COEXISTING = 3  # overlaps that tell a second stream of reports from a jump of the first
 # A fix of the rival's wins 2 points and one of the leader's takes 3, so a rival needs half as many fixes again.
 _RIVAL_POINTS, _LEADER_POINTS, _WINNING_POINTS = 2, 3, 48
+_CALM_MS, _WATCH_MS = 2_500, 1_300  # one frame of a calm track in so long is decoded, and all just before it is due
 _JET_MPS, _JET_MEMORY_MS = 150.0, 3 * 3_600_000
 
 
-@inner
+@helper
 def is_disputed(track: Record) -> bool:
     return bool(abs(track.clock_ms - track.disputed_ms) < _DISPUTE_MS)
 
 
-@inner
+@helper
 def rank(source: int, from_gnss: bool) -> int:
     """The lower, the better: an aircraft's own positions come first, and then those with a pressure altitude."""
     return 2 * (source != ADSB) + from_gnss
 
 
-@inner
+@helper
 def is_outranked(track: Record, report_rank: int, time_ms: int) -> bool:
     return bool(report_rank > track.best_rank and abs(time_ms - track.best_ms) <= _BETTER_SOURCE_MS)
 
 
-@inner
+@helper
 def _try(chain: Record, fix: Record, track: Record, payload: int) -> int:
     """How a fix fits a chain. This locates a frame as if it were the chain's."""
     if chain.fixes == 0:
@@ -73,7 +74,7 @@ def _try(chain: Record, fix: Record, track: Record, payload: int) -> int:
     return motion.judge(chain, fix, is_disputed(track))
 
 
-@inner
+@helper
 def _has_other_clock(chain: Record, fix: Record) -> bool:
     """A late fix lies behind the chain. One that has kept up with it comes from a receiver with a slower clock."""
     late_s = (chain.last.time_ms - fix.time_ms) / 1000
@@ -84,7 +85,7 @@ def _has_other_clock(chain: Record, fix: Record) -> bool:
     return bool(late_s > 2 and behind_m > 300 and place_m.real > -0.3 * behind_m and abs(place_m.imag) < 0.2 * behind_m)
 
 
-@inner
+@helper
 def _rival_wins(track: Record, leader: Record, rival: Record) -> bool:
     if not (rival.confirmed and leader.confirmed):
         return bool(rival.confirmed)
@@ -96,7 +97,7 @@ def _rival_wins(track: Record, leader: Record, rival: Record) -> bool:
     return bool(alone_ms >= (_LASTING_SILENCE_MS if rival.overlaps >= _COEXISTING else _LASTING_JUMP_MS))
 
 
-@inner
+@helper
 def _sample_if_due(chain: Record, track: Record, report: Record, shared: bool) -> bool:
     """After a chain has taken a fix: confirm it if it has earned that, and sample it then or when it is due."""
     time_ms = chain.last.time_ms
@@ -104,7 +105,7 @@ def _sample_if_due(chain: Record, track: Record, report: Record, shared: bool) -
         latest.read_state_identity(chain.identity, report)
     if not chain.confirmed:
         identified = report.kind == STATE or latest.newest(track, latest.CALLSIGN, time_ms, latest.ANY_AGE_MS)[1] != 0
-        if is_proven(chain, identified):
+        if is_proven(chain, identified, is_disputed(track)):
             chain.confirmed, chain.due_ms = True, time_ms
     if time_ms < chain.due_ms:
         return False
@@ -118,7 +119,7 @@ def _sample_if_due(chain: Record, track: Record, report: Record, shared: bool) -
     return True
 
 
-@inner
+@helper
 def _choose(track: Record, chains: Table, totals: Record, fix: Record, payload: int) -> tuple[int, bool, int]:
     """Which chain a fix goes to (0 for none), whether it starts that chain anew, and the `Reason` if not the leader."""
     leader = chains[track.leader]
@@ -128,7 +129,7 @@ def _choose(track: Record, chains: Table, totals: Record, fix: Record, payload: 
     # Some decoders write 0 for "on the ground". An aircraft in flight only passes through it, or is slow above it.
     if fix.alt_m == 0 and (fit != EXPECTED or fix.velocity.speed_mps < TAXI_MPS):
         return 0, False, Reason.ON_GROUND.value
-    if (fit == EXPECTED or fit == _LATE) and not leader.fault:  # noqa: PLR1714
+    if fit in (EXPECTED, _LATE) and not leader.fault:
         track.best_rank, track.best_ms = rank(fix.source, fix.from_gnss), fix.time_ms
     if fit == _LATE and not _has_other_clock(leader, fix):
         return 0, False, Reason.REPEATED_OR_LATE.value
@@ -162,7 +163,7 @@ def _choose(track: Record, chains: Table, totals: Record, fix: Record, payload: 
     return track.rival, True, reason
 
 
-@inner
+@helper
 def take_position(
     track: Record, chains: Table, totals: Record, fix: Record, report: Record, payload: int
 ) -> tuple[int, bool]:
@@ -175,12 +176,12 @@ def take_position(
     row, anew, reason = _choose(track, chains, totals, fix, payload)
     chain, leader, rival = chains[row], chains[track.leader], chains[track.rival]
     # Frames wait for a partner only while no sure leader claims them, so that a rival's pairs are all its own.
-    unclaimed = reason != Reason.REPEATED_OR_LATE.value and reason != Reason.FROZEN_POSITION.value  # noqa: PLR1714
+    unclaimed = reason != Reason.REPEATED_OR_LATE.value and reason != Reason.FROZEN_POSITION.value
     if fix.kind != STATE and unclaimed and (reason or anew or not leader.paired):
         latest.file(track, fix.kind, fix.time_ms, payload)
     if row == 0:
-        if reason == Reason.WILD_POSITION.value or reason == Reason.WILD_ALTITUDE.value:  # noqa: PLR1714
-            track.disputed_ms = track.clock_ms
+        if reason == Reason.WILD_POSITION.value or reason == Reason.WILD_ALTITUDE.value:
+            track.disputed_ms, track.calm_until_ms = track.clock_ms, NEVER_MS
             track.refused_ms = fix.time_ms if track.refused_ms == NEVER_MS else track.refused_ms
         return reason, False
     if anew:
@@ -198,6 +199,12 @@ def take_position(
         track.lead = 0 if anew else min(track.lead + _RIVAL_POINTS, _WINNING_POINTS)
     shared = is_disputed(track) and rival.overlaps >= _COEXISTING and latest.is_another_aircraft(leader, rival)
     sampled = _sample_if_due(chain, track, report, shared)
+    track.calm_until_ms = NEVER_MS
+    if row == track.leader and fix.kind != STATE and leader.confirmed and fix.source == ADSB and not is_disputed(track):
+        last_look_ms = leader.due_ms - _WATCH_MS
+        track.last_positions[fix.kind] = payload
+        if fix.time_ms < last_look_ms:
+            track.calm_until_ms = fix.time_ms + (last_look_ms - fix.time_ms) % _CALM_MS
     if row != track.leader and _rival_wins(track, leader, rival):
         # The old leader stays as the rival, with its samples, in case it comes back.
         track.leader, track.rival, track.lead = track.rival, track.leader, 0

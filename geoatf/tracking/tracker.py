@@ -38,14 +38,19 @@ class Tracker:
         self._tables = self._index, self._tracks, self._chains, cells, self._totals, fix
         self._aircraft = self._count_again_at = 0
 
-    def track(self, reports: Reports, partition: int = 0) -> Trails:
-        """One trail for each report that is an anchor. Each partition has its own tracks."""
+    def track(self, reports: Reports, partition: int | Ints = 0) -> Trails:
+        """One trail for each report that is an anchor. Each partition has its own tracks.
+
+        `partition` is one number, or one for each report.
+        """
         if reports.dtype != REPORT or not reports.flags.carray:
             reports = Reports(as_rows(np.require(reports, REPORT, ["C", "A", "W"])))
         numbers, trails = reports.view(_REPORT_NUMBERS), np.empty(4 + len(reports) // 64, _TRAIL_NUMBERS)
-        row = count = 0
+        partitions, row, count = np.array(partition, np.int64, ndmin=1), 0, 0
+        if len(partitions) not in (1, len(reports)):
+            raise ValueError(f"{len(partitions)} partitions were given for {len(reports)} reports")
         while True:
-            row, count = self._loop.track_reports(numbers, row, partition, trails, count, *self._tables)
+            row, count = self._loop.track_reports(numbers, row, partitions, trails, count, *self._tables)
             if row == len(reports):
                 break
             if count == len(trails):

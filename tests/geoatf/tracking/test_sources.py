@@ -118,7 +118,7 @@ def test_of_two_aircraft_that_appear_together_on_one_address_one_is_followed(hea
     one, two = fly(interval_s=interval_s), fly(at=other, course_deg=150, start_s=START_S + 0.2, interval_s=interval_s)
     forecasts = forecast(merged(heard(one), heard(two)))
     scored = forecasts.time_s < START_S + 330
-    assert scored.sum() >= 18
+    assert scored.sum() >= (18 if interval_s < 1 else 12)  # few frames take long to sort out
     assert min(errors_m(forecasts, states)[scored].max() for states in (one, two)) < 300
 
 

@@ -193,6 +193,15 @@ def test_the_count_of_aircraft_leaves_out_those_that_have_fallen_silent():
     assert forecaster.aircraft == 2
 
 
+def test_each_report_may_have_its_own_partition(traffic):
+    forecaster = Forecaster("dead-reckoning")
+    trails = forecaster.track(traffic, traffic["address"] % 3)
+    assert forecaster.predict(trails).to_json() == forecast(traffic).to_json()
+    everyone = forecaster.aircraft
+    forecaster.forget(1)
+    assert 0 < forecaster.aircraft < everyone
+
+
 def test_a_partition_that_is_forgotten_starts_afresh_and_the_others_go_on(traffic):
     forecaster, (first, second) = Forecaster("dead-reckoning"), np.array_split(traffic, 2)
     for partition in range(3):

@@ -83,13 +83,13 @@ def test_low_integrity_is_forecast_but_teaches_nothing(type_code, nic, sound):
 
 @pytest.mark.parametrize("speed_mps", [200, np.nan, 0], ids=["speed goes on", "no speed", "speed 0"])
 def test_a_frozen_position_is_no_fix(heard, speed_mps):
-    states = fly(600)
+    states = fly(600, at=(48, 2, 2000))
     for name in ("lat", "lon"):
         states[name][200:] = states[name][200]
     states["speed_mps"][200:] = speed_mps
     trails, dropped = tracked(heard(states))
     assert START_S + 85 < trails["time_ms"].max() / 1000 <= START_S + 100.5
-    assert dropped["frozen_position"] >= 997
+    assert dropped["frozen_position"] >= 990
 
 
 def test_a_position_that_is_frozen_from_the_start_or_but_for_its_last_digits_gives_no_forecast(heard):
