@@ -27,6 +27,12 @@ REASONS = {
     "unpaired_position": "position frames tried before one of the other parity had come",
     "wild_position": "positions that the aircraft could not have reached",
     "wild_altitude": "altitudes that the aircraft could not have reached",
+    "wild_velocity": "velocity frames of another aircraft on the same address",
+    "frozen_position": "positions that stand still while the aircraft moves",
+    "worse_source": "MLAT, TIS-B or GNSS-height copies of an aircraft that is heard better",
+    "on_ground": "positions of aircraft that are on the ground",
+    "vehicle": "positions of ground vehicles",
+    "impossible_track": "positions on a track that no such aircraft could fly, as spoofing makes",
     "too_many_aircraft": "reports of aircraft beyond --max-aircraft",
 }
 _ROUTINE = ("not_adsb", "unused_type", "stray_byte", "duplicate", "outside_time_range")

@@ -80,6 +80,17 @@ def velocity_miss_mps(chain: Record, speed_mps: float, track_deg: float) -> floa
 
 
 @helper
+def _parities_agree(chain: Record, disputed: bool) -> bool:
+    """The even frames of one aircraft and the odd ones of another pair to a place where neither is, in a zigzag."""
+    kink_m, other_ms = chain.motion.kink_m, chain.kind_ms[1 - chain.last.kind]
+    just_paired = chain.last.time_ms - other_ms <= 1000 * chain.motion.leg_s + 1
+    if not just_paired or abs(kink_m.imag) > 60 or abs(kink_m.real) > 600:
+        return False
+    noise_m = sqrt(chain.motion.along_variance + chain.motion.cross_variance)
+    return bool(not disputed or (chain.fixes >= 6 and noise_m + abs(kink_m.real) < 200))
+
+
+@helper
 def is_proven(chain: Record, identified: bool, disputed: bool) -> bool:
     """Has a new chain shown enough for its first forecast? `identified`: no category is still to come."""
     reported, age_ms = chain.last.velocity, chain.last.time_ms - chain.first_ms
@@ -87,11 +98,8 @@ def is_proven(chain: Record, identified: bool, disputed: bool) -> bool:
         return False
     if not identified and age_ms < _IDENTIFYING_MS and length(chain.motion.velocity_mps) < TAXI_MPS:
         return False
-    if disputed and chain.last.kind != STATE and chain.last.source == motion.ADSB:
-        # The even frames of one aircraft and the odd ones of another pair to a place where neither is, in a zigzag.
-        zigzag_m = sqrt(chain.motion.along_variance + chain.motion.cross_variance)
-        if chain.fixes < 6 or zigzag_m > 150:
-            return False
+    if chain.last.kind != STATE and chain.last.source == motion.ADSB and not _parities_agree(chain, disputed):
+        return False
     miss_mps = velocity_miss_mps(chain, reported.speed_mps, reported.track_deg)
     if miss_mps < 10 + reported.speed_mps / 4:
         return True

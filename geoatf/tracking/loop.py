@@ -5,22 +5,16 @@ from geoatf.reports import Kind
 from geoatf.tracking import decode, latest
 from geoatf.tracking.anchors import write_trail
 from geoatf.tracking.chain import STATE, end
+from geoatf.tracking.index import bucket_of, find, is_echo
 from geoatf.tracking.prefetch import prefetch
-from geoatf.tracking.records import CHAIN, MAX_GAP_MS, NEVER_MS, TRACK, Reason, Record, Table
+from geoatf.tracking.records import CHAIN, TRACK, Reason, Record, Table
 from geoatf.tracking.track import is_disputed, is_outranked, rank, take_position
 
 _SURFACE, _GROUND_STATE, _KINDS = int(Kind.SURFACE), int(Kind.GROUND_STATE), len(Kind)
-_NEXT_MS = 5_000  # a report this soon after a track's last is that track's, with no look at its twin
 _AHEAD = 8  # reports
 _BUSY_BYTES, _TRACK_BYTES = 192, TRACK.itemsize
 _CHAIN_BYTES = CHAIN.itemsize - CHAIN["samples"].itemsize
 _TOUCHDOWN_MS = 10_000  # ground flags flicker in the air, so airborne positions must stop too
-
-
-@helper
-def bucket_of(key: int, buckets: int) -> int:
-    """For one key or an array of them. `buckets` is a power of two."""
-    return key * 2654435761 >> 16 & buckets - 1
 
 
 @helper
@@ -47,60 +41,6 @@ def _is_calm(track: Record, report: Record, payload: int) -> bool:
         return False
     last = track.last_positions[report.kind]
     return decode.are_close(payload, last) and not decode.is_same_place(payload, last)
-
-
-@helper
-def _clear(track: Record, chains: Table, time_ms: int) -> None:
-    track.heard_ms = track.clock_ms = time_ms
-    track.disputed_ms = track.best_ms = track.refused_ms = track.calm_until_ms = NEVER_MS
-    track.lead = track.last_positions[0] = track.last_positions[1] = 0
-    track.interrupted = False
-    end(chains[track.leader])
-    end(chains[track.rival])
-    for kind in range(_KINDS):
-        track.frames[0, kind].time_ms = track.frames[1, kind].time_ms = NEVER_MS
-
-
-@helper
-def _find(index: Table, tracks: Table, chains: Table, totals: Record, key: int, time_ms: int) -> int:
-    """The row of a report's track, made if need be, or 0 if there is no room.
-
-    An address has up to two tracks, whose times are more than the longest gap apart. So neither a wild time, nor a
-    backlog or replay of the same aircraft, disturbs its live track.
-    """
-    bucket = bucket_of(key, len(index))
-    newer = older = 0  # by arrival
-    row = index[bucket]
-    while row:
-        if tracks[row].key == key:
-            if 0 < time_ms - tracks[row].heard_ms <= _NEXT_MS:
-                return row  # type: ignore[no-any-return]
-            newer, older = (row, newer) if tracks[row].arrival > tracks[newer].arrival else (newer, row)
-        row = tracks[row].next
-    newer_ms, older_ms = abs(time_ms - tracks[newer].heard_ms), time_ms - tracks[older].heard_ms
-    if newer_ms <= MAX_GAP_MS and not 0 < older_ms < newer_ms:
-        return newer
-    if abs(older_ms) <= MAX_GAP_MS:
-        return older
-
-    if older:
-        keep_older = chains[tracks[older].leader].confirmed and not chains[tracks[newer].leader].confirmed
-        row = newer if keep_older else older
-    else:
-        if totals.free:
-            row = totals.free
-            totals.free = tracks[row].next
-        elif totals.tracks < len(tracks):
-            row = totals.tracks
-            tracks[row].leader = totals.chains
-            totals.tracks, totals.chains = totals.tracks + 1, totals.chains + 1
-        else:
-            return 0
-        tracks[row].key, tracks[row].next, index[bucket] = key, index[bucket], row
-    tracks[row].fast_ms = max(tracks[newer].fast_ms, tracks[older].fast_ms)
-    tracks[newer].interrupted = True
-    _clear(tracks[row], chains, time_ms)
-    return row  # type: ignore[no-any-return]
 
 
 @helper
@@ -139,7 +79,7 @@ def track_reports(
         if count == len(trails):
             return row, count
         _look_ahead(reports, partitions, row, index, tracks, chains)
-        found = _find(index, tracks, chains, totals, _key(reports, partitions, row), report.time_ms)
+        found = find(index, tracks, chains, totals, _key(reports, partitions, row), report.time_ms)
         if not found and totals.arrivals >= totals.full_until:
             return row, count
         totals.arrivals += 1
@@ -147,7 +87,7 @@ def track_reports(
             totals.dropped[Reason.TOO_MANY_AIRCRAFT.value] += 1
             continue
         track = tracks[found]
-        track.heard_ms, track.arrival = report.time_ms, totals.arrivals
+        track.heard_ms, track.arrival, track.reports = report.time_ms, totals.arrivals, track.reports + 1
         if track.interrupted:
             track.interrupted = False
             totals.dropped[Reason.WILD_TIME.value] += 1
@@ -160,7 +100,9 @@ def track_reports(
             track.last_positions[report.kind] = payload
         elif report.kind <= STATE:
             reason, anchored = take_position(track, chains, totals, fix, report, payload)
-            if anchored:
+            if anchored and is_echo(track, tracks, chains):
+                reason = Reason.WILD_TIME.value
+            elif anchored:
                 leader, trail = chains[track.leader], trails[count]
                 trail.row, trail.address = row, report.address
                 write_trail(trail, leader, cells)

@@ -139,6 +139,7 @@ TRACK = _record(
     next="i4",  # the next track in the same bucket of the index, or the next free one. Row 0 stands for none.
     leader="i4",  # rows of the table of chains
     rival="i4",
+    reports="i4",  # since `counted_ms`
     best_rank="i2",
     interrupted="?",  # since its last report, its address has started a track at another time
     lead="i1",  # the rival's points against the leader
@@ -147,6 +148,12 @@ TRACK = _record(
     frames=(FRAME, (2, len(Kind))),
     refused_ms="i8",  # the first fix that the leader refused since it last took one
     fast_ms="i8",  # when this address last flew at a jet's speed
+    # To compare it with the other track of its address
+    twin="i4",
+    reports_per_s="f4",
+    counted_ms="i8",  # when `reports_per_s` was last worked out
+    counted_arrival="i8",
+    echo="?",  # see `index.is_echo`
 )
 
 # The GNSS excess that an aircraft last broadcast in one cell of the sky

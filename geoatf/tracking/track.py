@@ -65,6 +65,9 @@ def _try(chain: Record, fix: Record, track: Record, payload: int) -> int:
         return _FROZEN
     if fix.time_ms - chain.last.time_ms > MAX_GAP_MS:
         return _UNUSED
+    stuck = not chain.confirmed and fix.time_ms - chain.first_ms > _DISPUTE_MS
+    if stuck and fix.kind != STATE and fix.source == ADSB and is_disputed(track):
+        return _UNUSED  # it is a mixture of two aircraft, and in the way
     if fix.kind != STATE and fix.time_ms - chain.kind_ms[1 - fix.kind] > PAIR_MS:
         # One parity fits a wrong zone as well as the right one. If the other is heard and does not fit, ask a pair.
         place = complex(fix.lat, fix.lon)

@@ -23,9 +23,9 @@ class Tracker:
     """An aircraft's trails depend on its own reports and their order alone. There is no clock common to all."""
 
     def __init__(self, dropped: Counter[str], max_aircraft: int) -> None:
-        from geoatf.tracking import loop  # numba is slow to import, and `geoatf --help` has no need of it
+        from geoatf.tracking import index, loop  # numba is slow to import, and `geoatf --help` has no need of it
 
-        self._loop, self._dropped = loop, dropped
+        self._track_reports, self._bucket_of, self._dropped = loop.track_reports, index.bucket_of, dropped
         # Pages of zeros take no memory until they are written, and rows are used from the first on.
         self._tracks = np.zeros(1 + max_aircraft, records.TRACK)
         self._chains = np.zeros(1 + 2 * max_aircraft, records.CHAIN)
@@ -50,7 +50,7 @@ class Tracker:
         if len(partitions) not in (1, len(reports)):
             raise ValueError(f"{len(partitions)} partitions were given for {len(reports)} reports")
         while True:
-            row, count = self._loop.track_reports(numbers, row, partitions, trails, count, *self._tables)
+            row, count = self._track_reports(numbers, row, partitions, trails, count, *self._tables)
             if row == len(reports):
                 break
             if count == len(trails):
@@ -110,7 +110,7 @@ class Tracker:
         self._tracks["key"][rows], self._count_again_at = NO_KEY, 0
         key = self._tracks["key"][1 : self._totals["tracks"][0]]
         # The free rows are one more list, beyond the last bucket.
-        lists = np.where(key == NO_KEY, len(self._index), self._loop.bucket_of(key, len(self._index)))  # type: ignore[arg-type]
+        lists = np.where(key == NO_KEY, len(self._index), self._bucket_of(key, len(self._index)))  # type: ignore[arg-type]
         order = np.argsort(lists, kind="stable")
         lists, rows = lists[order], order + 1
         begins = np.r_[True, lists[1:] != lists[:-1]]

@@ -55,6 +55,25 @@ def test_a_weak_second_receiver_with_a_wrong_clock_is_no_worse_than_none(heard, 
         assert one.track_deg == pytest.approx(alone[time_s].track_deg, abs=3)
 
 
+@pytest.mark.parametrize("fast_s", [600, -7200])
+def test_a_weak_second_receiver_whose_clock_is_far_off_adds_no_forecast(heard, fast_s):
+    good = heard(fly(**FLIGHT))
+    weak, arrival_ms = second_receiver(good, fast_s, 0.3)
+    ours = forecast(in_order_of([good["time_ms"], arrival_ms], good, weak))
+    assert ours.to_json() == forecast(good).to_json()
+
+
+def test_two_aircraft_on_one_address_never_pair_to_a_phantom():
+    rng = np.random.default_rng(0)
+    for interval_s in [0.5, 1, 2, 4] * 10:
+        other = {"at": (*rng.uniform([47, 1], [49, 3]), 9000), "course_deg": rng.uniform(0, 360)}
+        one = fly(200, interval_s=interval_s)
+        two = fly(200, interval_s=interval_s, start_s=START_S + rng.uniform(0, interval_s), **other)
+        forecasts = forecast(merged(as_frames(one), as_frames(two)))
+        misses_m = [distance_m(forecasts.anchor, where(states, forecasts.time_s)) for states in (one, two)]
+        assert (np.minimum(*misses_m) < 300).all()
+
+
 def test_a_good_receiver_takes_over_from_a_weak_one_that_heard_the_aircraft_first(heard):
     states = fly(**FLIGHT)
     weak, arrival_ms = second_receiver(heard(states), 30, 0.3)
