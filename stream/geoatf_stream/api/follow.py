@@ -26,7 +26,8 @@ _BACKLOG = 100_000  # the server starts this many records before a topic's end, 
 _HEARTBEAT_BACKLOG = 20  # enough to hold one with the zones
 _RECENT_S = 300  # what was published longer than this before the server started is not used
 _ROUND_RECORDS = 2000  # after this many, requests get a turn
-_ROUND_S, _FLUSH_S, _EXPIRE_S, _RETRY_S = 0.1, 0.2, 1.0, 2.0
+_ROUND_S, _FLUSH_S, _EXPIRE_S = 0.1, 0.2, 1.0
+_ASK_S, _RECONNECT_S, _RETRY_S = 1.0, 30.0, 2.0
 
 
 class _Follower:
@@ -43,18 +44,21 @@ class _Follower:
             try:
                 await ensure_topics(self._kafka, self._role)
                 async with clients.reader(self._kafka, self._kafka.topic(self._role), "earliest") as consumer:
-                    last_cause, partitions = None, list(consumer.assignment())
-                    watching = outage.watch(consumer, partitions.copy, self._note_answer)
-                    await until_first(self._read(consumer), watching)
-            except (KafkaError, GeoATFError) as error:
-                if str(error) != last_cause:
-                    log.warning("cannot read a topic; retrying", topic=self._kafka.topic(self._role), cause=str(error))
-                last_cause = str(error)
+                    last_cause = None
+                    await until_first(self._read(consumer), self._keep_asking(consumer))
+            except (KafkaError, GeoATFError, TimeoutError) as error:
+                if (cause := str(error) or "no answer") != last_cause:
+                    log.warning("cannot read a topic; retrying", topic=self._kafka.topic(self._role), cause=cause)
+                last_cause = cause
                 await asyncio.sleep(_RETRY_S)
 
-    def _note_answer(self, ends: outage.Ends | None) -> None:
-        if ends is not None:
+    async def _keep_asking(self, consumer: AIOKafkaConsumer) -> None:
+        """Tells a quiet topic from a dead broker. It ends in a long outage or with new partitions, so we reconnect."""
+        partitions = list(consumer.assignment())
+        while len(consumer.partitions_for_topic(partitions[0].topic) or ()) <= len(partitions):
+            await asyncio.wait_for(consumer.end_offsets(partitions), _RECONNECT_S)
             self._sky.answered_at[self._role] = time.time()
+            await asyncio.sleep(_ASK_S)
 
     async def _read(self, consumer: AIOKafkaConsumer) -> None:
         old_ends = await consumer.end_offsets(list(consumer.assignment()))
