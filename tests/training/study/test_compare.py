@@ -36,7 +36,8 @@ def table(home, name):
         return list(csv.DictReader(file))
 
 
-def test_one_command_writes_every_table_and_figure(files, tmp_path):
+def test_one_command_writes_every_table_and_figure(files, tmp_path, monkeypatch):
+    monkeypatch.setattr(scoring, "_REPLAYED_REPORTS", 1000)
     assert compare(*files, "-o", tmp_path, *TINY) == 0
 
     report = (tmp_path / "report.md").read_text(encoding="utf-8")

@@ -22,6 +22,8 @@ from geoatf_lab.study.systems import FLOW
 from geoatf_lab.train import loop
 from geoatf_lab.train.recipe import Batch
 
+_REPLAYED_REPORTS = 50_000  # at a time
+
 
 @dataclass(frozen=True)
 class Errors:
@@ -102,16 +104,16 @@ def of_gate(model: Model, device: torch.device) -> Contender:
 
 
 def of_flow(model_id: str, device: torch.device) -> Contender:
-    """The shipped model as it is served. Each recording is replayed whole, so that flow memory fills as it would."""
+    """The shipped model as it is served. Each recording is replayed from its start, so that flow memory fills."""
 
     def forecast(cases: Cases) -> Floats:
-        offsets_m = np.empty_like(cases.windows.truth_m)
+        windows, paths = cases.windows, []
         for index, reports in cases.reports.items():
-            own = cases.windows.recording == index
-            forecaster = Forecaster(FLOW, device=device.type)
-            trails = forecaster.track(reports)
-            trails["ready"] = np.isin(trails["row"], cases.windows.row[own])
-            offsets_m[own] = geodesy.to_chart(cases.windows.anchor[own, None], forecaster.predict(trails).path)
-        return offsets_m
+            forecaster, wanted = Forecaster(FLOW, device=device.type), windows.row[windows.recording == index]
+            for first in range(0, wanted[-1] + 1, _REPLAYED_REPORTS):
+                trails = forecaster.track(reports[first : first + _REPLAYED_REPORTS])
+                trails["ready"] &= np.isin(first + trails["row"], wanted)  # the rest go to memory, with no forecast
+                paths.append(forecaster.predict(trails).path)
+        return geodesy.to_chart(windows.anchor[:, None], np.concatenate(paths))
 
     return Contender(FLOW, forecast, model_id)
