@@ -51,7 +51,8 @@ class _Fields:
 
     def texts(self, field: int, rows: Ints | slice = slice(None)) -> Column:
         """Null where the field is empty or the line ends before it."""
-        return self._cells.take(pa.array(self._first[rows] + field, mask=~self.given(field, rows)))
+        given, places = self.given(field, rows), self._first[rows] + field
+        return self._cells.take(places if given.all() else pa.array(places, mask=~given))
 
     def given(self, field: int, rows: Ints | slice = slice(None)) -> Mask:
         given: Mask = (self.widths[rows] > field) & self._filled.take(self._first[rows] + field, mode="clip")
@@ -96,10 +97,12 @@ class SbsParser:
             return self._latest[field].fill(address[own], time_s[own], read(rows[own])).compress(has_fix[own])
 
         def codes(field: int, convert: Callable[[str], bytes], rows: Ints) -> NDArray[np.bytes_]:
-            return cells.each_distinct(fields.texts(field, rows), convert, "S8")
+            given, values = fields.given(field, rows), np.zeros(len(rows), "S8")
+            values[given] = cells.each_distinct(fields.texts(field, rows[given]), convert, "S8")
+            return values
 
         alt_m = numbers(_ALTITUDE, "altitude", fixes) * FOOT_M
-        by_gnss = cells.each_distinct(fields.texts(_ALTITUDE, fixes), lambda text: text.upper().endswith("H"), np.bool_)
+        by_gnss = np.asarray(pc.ends_with(pc.ascii_upper(fields.texts(_ALTITUDE, fixes)), "H").fill_null(False))
         by_mlat = cells.each_distinct(fields.texts(0, fixes), lambda text: text.upper() == "MLAT", np.bool_)
         kept = sift_states(
             self._reading.dropped,
