@@ -12,8 +12,8 @@ import pytest
 
 from geoatf import GeoATFError
 from geoatf.ingest import lines
-from geoatf.reports import NON_ICAO, Source
-from geoatf.units import KNOT_MPS
+from geoatf.reports import NON_ICAO, Kind, Source
+from geoatf.units import FOOT_M, KNOT_MPS
 from tests.support.recordings import (
     START_S,
     beast,
@@ -143,6 +143,22 @@ def test_height_squawk_source_and_the_rest_are_read_and_pass_through_raw_lines(s
     reports = reports_in(saved(content))
     assert {name: reports[0][name] for name in list(EVERY)[:count]} == pytest.approx(dict(list(EVERY.items())[:count]))
     assert same(lines.decode([lines.encode(reports)], [0], Counter()).reports, reports)
+
+
+def test_sbs_gives_gnss_heights_and_rates_squawks_and_multilateration(saved):
+    content = SBS("MSG,6", ",,,,,,,7700") + SBS("MSG,4", ",,400,90,,,-64H,") * 9 + SBS("MLAT,3", ",9000H,,,1,2,,")
+    (state,) = reports_in(saved(content))
+    assert np.isnan(state["alt_m"]) and state[["squawk", "source", "kind"]].tolist() == (
+        b"7700",
+        Source.MLAT,
+        Kind.STATE,
+    )
+    assert state[["gnss_alt_m", "vertical_rate_mps"]].tolist() == pytest.approx((9000 * FOOT_M, -64 * FOOT_M / 60))
+
+
+def test_a_table_may_have_only_gnss_heights(saved, table, clean_states):
+    reports = reports_in(saved(table.rename(columns={"baroaltitude": "geoaltitude"}).to_csv()))
+    assert (reports["gnss_alt_m"] == clean_states["alt_m"]).all() and np.isnan(reports["alt_m"]).all()
 
 
 def test_a_raw_line_with_odd_values_in_the_newer_fields_is_still_read():

@@ -65,7 +65,7 @@ def test_the_trino_result_reads_as_the_tracks_made_from_it(formats):
 
 def test_anchors_from_doubled_frames_are_within_10_m_of_the_other_decoders(formats):
     theirs = reports_in(formats / "doubled-frames.sbs.gz")
-    forecasts = forecasts_of(reports_in(formats / "doubled-frames.beast.gz", start_s=1522782148.336))
+    forecasts = forecasts_of(reports_in(formats / "doubled-frames.beast.gz", start_s=1522782148.148))
     assert len(forecasts) >= 10
     for forecast in forecasts:
         own = theirs.compress(theirs["address"] == int(forecast.icao24, 16))
