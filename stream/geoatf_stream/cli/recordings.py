@@ -11,13 +11,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from geoatf.ingest.command_options import Input
-from geoatf.offline import why_no_forecast
 from geoatf.reports import Reports
 
 if TYPE_CHECKING:
     from geoatf.ingest.recording import Recording
 
-__all__ = ["Files", "Input", "progress_bar", "time_text", "why_no_forecast"]
+__all__ = ["Files", "Input", "progress_bar", "time_text"]
 
 Files = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="Recordings in any format, folders of them, or - for stdin.")

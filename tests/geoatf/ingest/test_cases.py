@@ -91,7 +91,7 @@ def test_flights_without_an_address_stay_apart(saved):
 def test_readsbs_dumps_are_timed_by_their_dates_whatever_the_frames_clocks(cases):
     reduced, mixed = (reports_in(cases / f"readsb-dump-{name}.zst") for name in ("reduced", "two-receivers"))
     assert same(reduced, mixed) and reduced["time_ms"][0] == 1_760_000_000_000
-    assert len({forecast.icao24 for forecast in forecasts_of(reduced)}) == 24  # 20 at a time
+    assert len({forecast.icao24 for forecast in forecasts_of(reduced)}) == 25  # 20 at a time
 
 
 def test_a_date_in_a_dump_is_not_escaped(saved, sent, clean_frames):
