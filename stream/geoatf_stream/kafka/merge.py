@@ -241,7 +241,7 @@ class Merge:
         tags, count = self._waiting.tags, int(np.count_nonzero(ripe))
         if not count:
             return
-        order = np.lexsort((tags["time_ms"], ~ripe))
+        order = np.lexsort((tags["key"], tags["time_ms"], ~ripe))
         # Each key keeps the places that the sort gave it, and fills them in the order in which its items came.
         order[np.argsort(tags["key"][order], kind="stable")] = np.argsort(tags["key"], kind="stable")
         self._due = self._due.join(self._waiting.select(order[:count]))

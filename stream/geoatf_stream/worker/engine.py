@@ -6,7 +6,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -130,7 +129,7 @@ class Engine:
         return self._forecast(batch, Output())
 
     def _track(self, records: list[ConsumerRecord], partitions: int) -> tuple[int, list[tuple[bytes, bytes]]]:
-        """Takes records grouped by partition. Gives the number of their reports, and their dead letters."""
+        """Gives the number of the records' reports, and their dead letters."""
         with self._metrics.stage("decode"):
             stamps_ms = np.array([record.timestamp for record in records], np.int64)
             reports, source, rejected = lines.decode([r.value for r in records], stamps_ms, self.forecaster.dropped)
@@ -142,17 +141,10 @@ class Engine:
                 reports, source, found_on = reports.compress(at_home), source[at_home], found_on[at_home]
         with self._metrics.stage("track"):
             self._history.note(reports, records, source)
-            starts = np.flatnonzero(np.diff(found_on, prepend=-1)).tolist()
-            parts, anchors = [], []
-            for start, end in pairwise([*starts, len(reports)]):
-                partition = int(found_on[start])
-                trails = self.forecaster.track(reports[start:end], partition)
-                if len(trails) and records[source[start]].offset >= self._taken_over_at[partition]:
-                    parts.append(trails.view(_TRAIL_BYTES))
-                    anchors += [records[index] for index in source[start + trails["row"]].tolist()]
-            if parts:
-                items = np.concatenate(parts)
-                self.merge.add(items, anchors, items.view(TRAIL)["time_ms"], items.view(TRAIL)["address"])
+            trails = self.forecaster.track(reports, found_on)
+            if records[0].offset >= self._taken_over_at[records[0].partition]:  # or else they only rebuild tracks
+                anchors = [records[index] for index in source[trails["row"]].tolist()]
+                self.merge.add(trails.view(_TRAIL_BYTES), anchors, trails["time_ms"], trails["address"])
         return len(reports), [dead_letter(records[index], reason) for index, reason in sorted(rejected.items())]
 
     def _forecast(self, batch: Batch, output: Output) -> Output:
