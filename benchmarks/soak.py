@@ -72,11 +72,11 @@ class Soak:
             return subprocess.Popen([*GEOATF, "alerts", "--metrics-port", "0"], env=environment(self.kafka), stderr=log)
 
     def start_worker(self):
-        # Flow memory is made for 20,000 aircraft over 6 h. Scaled to this traffic, it is full halfway through.
-        share = self.options.aircraft / 20_000 * self.options.hours / 6 / 2
+        # Flow memory is cut to what this traffic fills halfway through, at 240 samples a flight-hour.
+        samples = round((self.options.aircraft + 60) * self.options.hours * 240 / 2)
         log = self.folder / f"worker-{len(self.started)}.log"
         model = "--model", self.options.model
-        self.started.append(Served(self.kafka, log, *model, fault="small_memory", MEMORY_SHARE=str(share)))
+        self.started.append(Served(self.kafka, log, *model, fault="small_memory", MEMORY_SAMPLES=str(samples)))
         return self.started[-1]
 
     def traffic(self):

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from functools import partial
+from functools import partial, partialmethod
 
 from geoatf import Forecaster
 from geoatf_stream.cli.main import main
@@ -58,10 +58,11 @@ def consumer_stalls():
 
 
 def small_memory():
-    """Flow memory of MEMORY_SHARE times its size, so that less traffic fills it."""
-    from geoatf.memory import flow
+    """Flow memory that holds only MEMORY_SAMPLES, so that less traffic fills it."""
+    from geoatf.memory import flow, store
 
-    flow.FlowMemory = partial(flow.FlowMemory, blocks=int(flow.BLOCKS * float(os.environ["MEMORY_SHARE"])))
+    blocks = int(os.environ["MEMORY_SAMPLES"]) // store.BLOCK
+    flow.FlowMemory.__init__ = partialmethod(flow.FlowMemory.__init__, blocks=blocks)
 
 
 if __name__ == "__main__":
