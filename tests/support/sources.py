@@ -34,6 +34,10 @@ def is_local(address):
     return address >= 0xD00000
 
 
+def uploads_late(address):
+    return address >> 20 == 0xD - 5
+
+
 def beside(batches, start_s, batch_s, aircraft=12):
     """Each of the local batches, followed by what arrives from the other sites meanwhile.
 

@@ -24,7 +24,8 @@ _PERIODS = 1000 * REBUILD_S // _PERIOD_MS + 1
 _NEXT_PERIODS = (1, 0, 2, 3, 4, 5, -1, -2)  # a mark this far after a flight's last one belongs to that flight
 _INDEX_BITS = 22  # two addresses that agree in so many bits are only marked more often than they need be
 _MOST_FLIGHTS = 100_000
-_LONGEST_TICK_MS = 2_000  # so that a pause of the whole partition is not taken for the end of each flight in it
+# The most that one pause of a whole partition moves its clock, so that it is not taken for the end of every flight.
+_LONGEST_LIVE_TICK_MS, _LONGEST_TICK_MS = 30_000, 2_000
 # A flight that is not live has ended after so many of its usual gaps, within these limits.
 _PATIENCE_GAPS, _LEAST_PATIENCE_MS, _YOUNG_PATIENCE_MS, _MOST_PATIENCE_MS = 6, 5_000, 45_000, 180_000
 
@@ -73,9 +74,10 @@ class _Partition:
             mark = self.unpublished.popleft()
             tick_ms = max(min(mark.stamp_ms, now_ms) - self._arrived_ms, 0)
             self._arrived_ms += tick_ms
-            self._clock_ms += min(tick_ms, _LONGEST_TICK_MS)
+            live = abs(mark.time_ms - self._arrived_ms) <= LIVE_MS
+            self._clock_ms += min(tick_ms, _LONGEST_LIVE_TICK_MS if live else _LONGEST_TICK_MS)
             if mark.address is not None:
-                self._extend(mark.address, mark)
+                self._extend(mark.address, mark, live)
         # An earlier answer is still safe, so many flights are looked at less often: one for each 10 ms of input.
         if self._clock_ms - self._looked_ms >= min(10 * len(self._flights), _PERIOD_MS // 2):
             needs = {key: flight.needs_from(self._clock_ms, self._outflown_ms) for key, flight in self._flights.items()}
@@ -87,7 +89,7 @@ class _Partition:
             del self._flights[key]
         return self._rebuild_offset
 
-    def _extend(self, address: int, mark: _Mark) -> None:
+    def _extend(self, address: int, mark: _Mark, live: bool) -> None:
         period = mark.time_ms // _PERIOD_MS
         for step in _NEXT_PERIODS:
             if flight := self._flights.pop((address, period - step), None):
@@ -101,8 +103,7 @@ class _Partition:
                 if not flight.live:
                     self._outflown_ms[left_period] = self._clock_ms
             flight.longest_gap_ms = max(flight.longest_gap_ms, self._arrived_ms - flight.arrived_ms)
-            flight.arrived_ms, flight.heard_ms = self._arrived_ms, self._clock_ms
-            flight.live = abs(mark.time_ms - self._arrived_ms) <= LIVE_MS
+            flight.arrived_ms, flight.heard_ms, flight.live = self._arrived_ms, self._clock_ms, live
         self._flights[address, flight.marks[-1][0]] = flight
 
 

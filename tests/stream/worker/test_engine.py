@@ -121,7 +121,7 @@ def test_a_fast_replay_or_a_backlog_beside_live_aircraft_does_not_shorten_their_
         e for e in expected if e[1] >> 20 in steady_sites
     }
     assert len(trailing) > 8
-    assert 36 <= min(trailing[-3:]) <= max(trailing) < 150
+    assert 36 <= min(trailing[-3:]) <= max(trailing) < 70
 
 
 def test_neither_flights_that_have_ended_nor_noise_pin_the_commit():
