@@ -10,12 +10,14 @@ An extended squitter, by bit:
 """
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pyModeS.util import crc
 
-from geoatf.reports import FRAME_BYTES, NON_ICAO, REPORT, Kept, Kind, Reports, Source, is_time, screen
+from geoatf.compiled import helper, kernel
+from geoatf.reports import FRAME_BYTES, LATEST_S, NON_ICAO, REPORT, Kept, Kind, Reports, Source
 from geoatf.rows import as_rows
 
 _DF17, _DF18 = 17 << 3, 18 << 3
@@ -25,7 +27,11 @@ _IS_ADSB = np.isin(np.arange(256), [*range(_DF17, _DF18), _OWN, _OWN_NON_ICAO, _
 _ODD_BIT = 53
 _NO_INTEGRITY = 18  # a type code
 # In `_TISB` and `_REBROADCAST`, one bit says that the address is not an ICAO one. Which bit depends on the kind.
-_NON_ICAO_BITS = {Kind.EVEN: 39, Kind.ODD: 39, Kind.VELOCITY: 40, Kind.SURFACE: 52, Kind.TARGET: 82, Kind.STATUS: 87}
+_NON_ICAO_BITS = np.zeros(len(Kind), int)
+_NON_ICAO_BITS[[Kind.EVEN, Kind.VELOCITY, Kind.SURFACE, Kind.TARGET, Kind.STATUS]] = 39, 40, 52, 82, 87
+
+_REASONS = "not_adsb", "zero_parity", "bad_parity", "unused_type", "bad_time"
+_NOT_ADSB, _ZERO_PARITY, _BAD_PARITY, _UNUSED_TYPE, _BAD_TIME = range(len(_REASONS))
 
 _UNUSED = 255
 _KINDS = np.full((32, 8), _UNUSED, np.uint8)  # by type code and subtype
@@ -42,48 +48,72 @@ _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
 _BY_BYTE = np.bitwise_xor.reduce(_BY_BIT.reshape(FRAME_BYTES, 1, 8) * _BITS, axis=2)
 
 
-def remainders(frames: NDArray[np.uint8]) -> NDArray[np.uint32]:
-    """The CRC remainder of each 14-byte frame: zero for an intact extended squitter."""
-    remainder = np.zeros(len(frames), np.uint32)
-    for table, column in zip(_BY_BYTE, frames.T, strict=True):
-        remainder ^= table.take(column)
+@helper
+def _remainder(frame: NDArray[np.uint8]) -> Any:
+    """Zero for an intact extended squitter. This also takes the columns of many frames."""
+    remainder = _BY_BYTE[0][frame[0]]
+    for place in range(1, FRAME_BYTES):
+        remainder ^= _BY_BYTE[place][frame[place]]
     return remainder
 
 
-def _bit(frames: NDArray[np.uint8], number: int) -> NDArray[np.bool_]:
-    return (frames[:, number // 8] & 128 >> number % 8).astype(np.bool_)
+def remainders(frames: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    """The CRC remainder of each of `frames[n, 14]`."""
+    return np.asarray(_remainder(frames.T))
+
+
+@helper
+def _bit(frame: NDArray[np.uint8], number: int) -> bool:
+    return bool(frame[number // 8] & 128 >> number % 8)
+
+
+@kernel(_nrt=False, nogil=True)
+def _sift(frames: Any, times_s: Any, reports: Any, rows: Any, counts: Any) -> int:
+    """Writes the reports and their rows, counts the others in the order of `_REASONS`, and returns how many it kept."""
+    kept = 0
+    for row in range(len(frames)):
+        frame, time_s = frames[row], times_s[row]
+        first_byte, type_code, subtype = frame[0], frame[4] >> 3, frame[4] & 7
+        kind = _KINDS[type_code, subtype]
+        if not _IS_ADSB[first_byte]:
+            counts[_NOT_ADSB] += 1
+        elif _remainder(frame):
+            counts[_BAD_PARITY if frame[11] | frame[12] | frame[13] else _ZERO_PARITY] += 1
+        elif kind == _UNUSED:
+            counts[_UNUSED_TYPE] += 1
+        elif not 0 <= time_s < LATEST_S:
+            counts[_BAD_TIME] += 1
+        else:
+            report = reports[kept]
+            report.time_ms = np.rint(time_s * 1000)
+            report.kind = Kind.ODD.value if kind == Kind.EVEN.value and _bit(frame, _ODD_BIT) else kind
+            report.address = frame[1] << 16 | frame[2] << 8 | frame[3]
+            if first_byte > _OWN:
+                flagged = _NON_ICAO_BITS[kind] > 0 and _bit(frame, _NON_ICAO_BITS[kind])
+                if flagged or first_byte in (_OWN_NON_ICAO, _TISB_NON_ICAO):
+                    report.address |= NON_ICAO
+            if first_byte >= _TISB:  # MLAT programs write their results as TIS-B positions of unknown integrity
+                mlat = first_byte != _REBROADCAST and type_code == _NO_INTEGRITY
+                report.source = Source.MLAT.value if mlat else Source.TISB.value
+            for place in range(FRAME_BYTES):
+                report.frame[place] = frame[place]
+            rows[kept] = row
+            kept += 1
+    return kept
 
 
 def sift_frames(dropped: Counter[str], time_s: ArrayLike, frames: NDArray[np.uint8]) -> Kept:
     """Reports from the intact ADS-B frames among `frames[n, 14]` that a forecast can use."""
-    time_s = np.asarray(time_s, np.float64)
-    kind = _KINDS.take(frames[:, 4])
-    intact = remainders(frames) == 0
-    checks = {
-        "not_adsb": _IS_ADSB.take(frames[:, 0]),
-        "zero_parity": intact | ((frames[:, 11] | frames[:, 12] | frames[:, 13]) != 0),
-        "bad_parity": intact,
-        "unused_type": kind != _UNUSED,
-        "bad_time": is_time(time_s),
-    }
-    rows = np.flatnonzero(screen(checks, dropped))
-    frames, kind = frames.take(rows, axis=0), kind[rows]
-    kind[(kind == Kind.EVEN) & _bit(frames, _ODD_BIT)] = Kind.ODD
-    address = np.ascontiguousarray(frames[:, :4]).view(">u4")[:, 0] & 0xFFFFFF
-    first_byte = frames[:, 0]
-    non_icao = (first_byte == _OWN_NON_ICAO) | (first_byte == _TISB_NON_ICAO)
-    if (relayed := (first_byte == _TISB) | (first_byte == _REBROADCAST)).any():
-        for each, number in _NON_ICAO_BITS.items():
-            non_icao |= relayed & (kind == each) & _bit(frames, number)
-    address[non_icao] |= NON_ICAO
-    reports = np.zeros(len(frames), REPORT)
-    reports["time_ms"] = np.rint(time_s[rows] * 1000)
-    reports["address"], reports["kind"], reports["frame"] = address, kind, frames
-    if (from_ground := first_byte >= _TISB).any():
-        # MLAT programs write their results as TIS-B positions of unknown integrity.
-        mlat = (first_byte != _REBROADCAST) & (frames[:, 4] >> 3 == _NO_INTEGRITY)
-        reports["source"] = from_ground * np.where(mlat, Source.MLAT, Source.TISB)
-    return Kept(Reports(as_rows(reports)), rows)
+    if frames.shape[1:] != (FRAME_BYTES,):
+        raise ValueError(f"frames must have {FRAME_BYTES} bytes each, not the shape {frames.shape}")
+    times_s = np.empty(len(frames))
+    times_s[:] = time_s
+    reports, rows, counts = np.zeros(len(frames), REPORT), np.empty(len(frames), int), np.zeros(len(_REASONS), int)
+    kept = _sift(np.require(frames, np.uint8, ["C", "W"]), times_s, reports, rows, counts)
+    if kept < len(frames):
+        dropped.update({reason: count for reason, count in zip(_REASONS, counts.tolist(), strict=True) if count})
+        reports.resize(kept, refcheck=False)
+    return Kept(Reports(as_rows(reports)), rows[:kept])
 
 
 def from_frames(dropped: Counter[str], time_s: ArrayLike, frames: NDArray[np.uint8]) -> Reports:

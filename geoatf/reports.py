@@ -21,7 +21,7 @@ FRAME_BYTES = 14
 NON_ICAO = 1 << 24  # set in an address that is written with a leading ~
 
 _ADDRESS = re.compile(r"(~?)([0-9a-f]{1,6})", re.IGNORECASE)
-_LATEST_S = 2.0**40  # far beyond any real time, and still exact in milliseconds
+LATEST_S = 2.0**40  # far beyond any real time, and still exact in milliseconds
 _ALTITUDE_RANGE_M = (-1_000.0, 39_000.0)  # what a Mode S altitude code can hold, rounded outwards
 _RANGES = {
     "alt_m": _ALTITUDE_RANGE_M,  # pressure altitude
@@ -136,7 +136,7 @@ def screen(checks: dict[str, Mask], dropped: Counter[str]) -> Mask:
 
 
 def is_time(time_s: NDArray[np.float64]) -> Mask:
-    return (time_s >= 0) & (time_s < _LATEST_S)
+    return (time_s >= 0) & (time_s < LATEST_S)
 
 
 def _code(values: ArrayLike, *ranges: bytes) -> NDArray[np.bytes_]:

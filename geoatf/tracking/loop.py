@@ -2,13 +2,13 @@
 
 from geoatf.compiled import helper, kernel
 from geoatf.reports import Kind
-from geoatf.tracking import decode, latest
+from geoatf.tracking import latest
 from geoatf.tracking.anchors import write_trail
 from geoatf.tracking.chain import STATE, end
 from geoatf.tracking.index import bucket_of, find, is_echo
 from geoatf.tracking.prefetch import prefetch
 from geoatf.tracking.records import CHAIN, TRACK, Reason, Record, Table
-from geoatf.tracking.track import is_disputed, is_outranked, rank, take_position
+from geoatf.tracking.track import is_calm, is_disputed, is_outranked, rank, take_position
 
 _SURFACE, _GROUND_STATE, _KINDS = int(Kind.SURFACE), int(Kind.GROUND_STATE), len(Kind)
 _AHEAD = 8  # reports
@@ -35,15 +35,6 @@ def _look_ahead(reports: Table, partitions: Table, row: int, index: Table, track
 
 
 @helper
-def _is_calm(track: Record, report: Record, payload: int) -> bool:
-    """Is this a position frame that can be passed over, since it shows nothing new and no anchor is near?"""
-    if report.kind >= STATE or report.source or not track.clock_ms < report.time_ms < track.calm_until_ms:
-        return False
-    last = track.last_positions[report.kind]
-    return decode.are_close(payload, last) and not decode.is_same_place(payload, last)
-
-
-@helper
 def _take_frame(track: Record, chains: Table, report: Record, payload: int) -> int:
     """File a frame that is no position. Returns the `Reason` if it is dropped."""
     if is_outranked(track, rank(report.source, False), report.time_ms):
@@ -55,7 +46,7 @@ def _take_frame(track: Record, chains: Table, report: Record, payload: int) -> i
     return latest.file(track, report.kind, report.time_ms, payload)
 
 
-@kernel(_nrt=False, error_model="numpy")
+@kernel(_nrt=False, error_model="numpy", nogil=True)
 def track_reports(
     reports: Table,
     first: int,
@@ -96,7 +87,7 @@ def track_reports(
             payload = payload << 8 | report.frame[byte]
 
         reason = Reason.NONE.value
-        if _is_calm(track, report, payload):
+        if is_calm(track, report, payload):
             track.last_positions[report.kind] = payload
         elif report.kind <= STATE:
             reason, anchored = take_position(track, chains, totals, fix, report, payload)

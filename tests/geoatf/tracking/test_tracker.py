@@ -254,3 +254,15 @@ def test_squawk_and_category_are_read():
     squawks = rewritten(names, 32, 24, 0xE12AAA)  # type code 28, subtype 1, a general emergency, 7700
     for reports in (states, merged(as_frames(states), names, squawks)):
         assert tracked(reports)[0][["callsign", "squawk", "category"]][-1].tolist() == (b"FIN7PW", b"7700", b"A3")
+
+
+@pytest.mark.parametrize(
+    "name", ["tracks/paris.parquet", "tracks/world.parquet", "formats/helsinki_20260106_081303.beast.gz"]
+)
+def test_a_cold_start_gives_the_same_anchors_on_real_traffic(shared, name):
+    reports = np.concatenate(list(geoatf.read(shared / "data" / name)))
+    reports = reports[reports["address"] % (8 if "world" in name else 1) == 0]
+    cut_ms = np.percentile(reports["time_ms"], 30)
+    whole, rebuilt = (tracked(part)[0] for part in (reports, reports[reports["time_ms"] > cut_ms]))
+    whole, rebuilt = (trails[trails["time_ms"] > cut_ms + 1000 * REBUILD_S] for trails in (whole, rebuilt))
+    assert len(whole) > 100 and rebuilt[["time_ms", "address"]].tolist() == whole[["time_ms", "address"]].tolist()
