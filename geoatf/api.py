@@ -93,9 +93,9 @@ def positions(*sources: Any, dropped: Counter[str] | None = None, **options: Any
     """Every airborne position in whatever `read` takes, decoded and checked, as `geoatf tracks` writes them."""
     import pyarrow as pa
 
-    from geoatf import tracks
+    from geoatf import track_table, tracks
     from geoatf.points import with_plain_text
 
     dropped = _counter(dropped)
     batches = tracks.decoded(read(*sources, dropped=dropped, **options), dropped)
-    return with_plain_text(pa.concat_tables(map(tracks.to_table, batches)))
+    return with_plain_text(pa.concat_tables(map(track_table.to_table, batches)))

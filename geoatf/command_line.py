@@ -4,15 +4,20 @@ import dataclasses
 import functools
 import gc
 import inspect
+import math
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, get_type_hints
 
+import structlog
 import typer
 from typer.core import TyperGroup, TyperOption
 
 from geoatf.errors import GeoATFError
+
+_PROGRESS_S = 3.0
 
 Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU where there is one.")]
 
@@ -57,11 +62,31 @@ def with_variables(app: typer.Typer) -> TyperGroup:
     return group
 
 
+@functools.cache
+def _announce_compiling() -> None:
+    """From now on, says every few seconds that numba is compiling, if it is."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        compiled, said_s = 0, -math.inf
+
+        def on_start(self, _: object) -> None:
+            if time.monotonic() - self.said_s >= _PROGRESS_S:
+                self.said_s = time.monotonic()
+                structlog.get_logger().info("compiling, which only the first start does", functions=self.compiled)
+
+        def on_end(self, _: object) -> None:
+            self.compiled += 1
+
+    event.register("numba:compile", Announcer())
+
+
 @contextmanager
 def loading() -> Iterator[None]:
     """For importing torch and numba. Their objects last, and each collection would spend 0.1 s looking at them."""
     gc.disable()
     try:
+        _announce_compiling()
         yield
     finally:
         gc.freeze()

@@ -1,5 +1,6 @@
 """Forecasts from recordings, on two cores or more."""
 
+import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,28 +9,34 @@ from geoatf.forecaster import Forecaster
 from geoatf.forecasts import Forecasts
 from geoatf.reports import Reports
 
-_IN_FLIGHT = 4  # batches between reading and writing, which keeps memory flat
+_PIECE_TRAILS, _IN_FLIGHT = 1024, 6  # pieces between tracking and writing, which keeps memory flat
+# A thread that comes back from a kernel waits this long for the GIL. Python's 5 ms would be most of its time.
+_SWITCH_INTERVAL_S = 0.000_05
 
 
 def forecast_all(forecaster: Forecaster, batches: Iterable[Reports], write: Callable[[Forecasts], object]) -> None:
     """Like `write(forecaster.update(batch))` for each batch, with the same forecasts in the same order.
 
-    This thread reads and tracks, a second runs memory and the network, and a third writes. They overlap because
-    the kernels, the network and Arrow release the GIL.
+    This thread reads and tracks, a second runs memory and the network, and a third writes. They overlap
+    because the kernels, the network and Arrow release the GIL.
     """
     written: deque[Future[object]] = deque()
-    predicting, writing = ThreadPoolExecutor(1, "predict"), ThreadPoolExecutor(1, "write")
+    stages = predicting, writing = [ThreadPoolExecutor(1, name) for name in ("predict", "write")]
+    switch_interval_s = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
     try:
-        for batch in batches:
-            predicted = predicting.submit(forecaster.predict, forecaster.track(batch))
-            written.append(writing.submit(lambda forecasts: write(forecasts.result()), predicted))
-            while written and (written[0].done() or len(written) >= _IN_FLIGHT):
-                written.popleft().result()
+        for trails in map(forecaster.track, batches):
+            for first in range(0, len(trails), _PIECE_TRAILS):
+                predicted = predicting.submit(forecaster.predict, trails[first : first + _PIECE_TRAILS])
+                written.append(writing.submit(lambda before: write(before.result()), predicted))
+                while written and (written[0].done() or len(written) >= _IN_FLIGHT):
+                    written.popleft().result()
         while written:
             written.popleft().result()
     finally:
-        writing.shutdown(cancel_futures=True)
-        predicting.shutdown(cancel_futures=True)
+        for stage in stages:
+            stage.shutdown(cancel_futures=True)
+        sys.setswitchinterval(switch_interval_s)
 
 
 def why_no_forecast(forecaster: Forecaster, dropped: Counter[str], reports: int) -> str:

@@ -7,15 +7,13 @@ follow them: each is decoded near where the last anchor's aircraft should be by 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import inf
-from typing import Any, NewType
+from typing import NewType
 
 import numpy as np
-import pyarrow as pa
 
 from geoatf import geodesy
 from geoatf.forecaster import DEAD_RECKONING, Forecaster
-from geoatf.points import TEXT, numbers, texts
-from geoatf.reports import Kind, Reports, address_text
+from geoatf.reports import Kind, Reports
 from geoatf.rows import Rows, as_rows
 from geoatf.tracking import decode
 from geoatf.tracking.trails import POINT, Column, Trails
@@ -33,17 +31,6 @@ POSITION = np.dtype(
     ]
 )
 Positions = NewType("Positions", Rows)
-
-# OpenSky's names and units, so that `geoatf` and other tools read the table as a recording
-_NUMBERS = ("lat", "lon", "baroaltitude", "velocity", "heading", "vertrate", "selected_altitude")
-SCHEMA = pa.schema(
-    [
-        ("time", pa.float64()),
-        *((name, TEXT) for name in ("icao24", "callsign")),
-        *((name, pa.float64()) for name in _NUMBERS),
-        ("onground", pa.bool_()),
-    ]
-)
 
 _ANCHOR = np.dtype(
     [
@@ -177,26 +164,3 @@ def decoded(batches: Iterable[Reports], dropped: Counter[str] | None = None) -> 
         yield decoder.push(reports, tracker.track(reports))
     if dropped is not None:
         dropped.update(tracker.dropped)
-
-
-def to_table(positions: Positions) -> pa.Table:
-    """With `SCHEMA`, in time order."""
-    positions = positions.take(positions["time_ms"].argsort(kind="stable"))
-    values = np.c_[positions["point"], positions["velocity"], positions["selected_alt_m"]]
-    columns = [
-        positions["time_ms"] / 1000,
-        texts(positions["address"], address_text),
-        texts(positions["callsign"]),
-        *(
-            numbers(column.round(6 if name in ("lat", "lon") else 2))
-            for name, column in zip(_NUMBERS, values.T, strict=True)
-        ),
-        np.zeros(len(positions), np.bool_),
-    ]
-    return pa.table(columns, schema=SCHEMA)
-
-
-def to_feature(row: dict[str, Any]) -> dict[str, Any]:
-    """A row of that table in GeoJSON."""
-    geometry = {"type": "Point", "coordinates": [row["lon"], row["lat"], row["baroaltitude"]]}
-    return {"type": "Feature", "geometry": geometry, "properties": row}

@@ -1,28 +1,28 @@
-"""Writes forecasts and tables in the format that a file's name asks for."""
+"""Writes forecasts and tables in the format that a file's name asks for.
+
+Arrow is imported only where it is used: JSON lines do without it, and start sooner.
+"""
 
 import gzip
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import msgspec
-import pyarrow as pa
 
-from geoatf import geojson, points
+from geoatf import geojson
 from geoatf.errors import GeoATFError
 from geoatf.forecasts import Forecasts
 from geoatf.messages import Forecast, decode_forecast
 from geoatf.output import output_file
-from geoatf.points import Points
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 TABLES = (".parquet", ".csv")
 
-_COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
-    ".gz": lambda file: gzip.GzipFile("", "wb", 3, file, mtime=0),  # level 9 takes six times as long, to save a tenth
-    ".zst": lambda file: pa.CompressedOutputStream(pa.PythonFile(_KeptOpen(file), "w"), "zstd"),
-}
 _ROW_GROUP_ROWS = 1 << 16
 _FORMULA = r"^([=+\-@\s])"  # a spreadsheet would run a cell that begins so
 _ENCODER = msgspec.json.Encoder()
@@ -35,6 +35,18 @@ class _KeptOpen:
 
     def __init__(self, file: BinaryIO) -> None:
         self.write, self.flush, self.close = file.write, file.flush, file.flush
+
+
+def _zstd(file: BinaryIO) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedOutputStream(pa.PythonFile(_KeptOpen(file), "w"), "zstd")
+
+
+_COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", 3, file, mtime=0),  # level 9 takes six times as long, to save a tenth
+    ".zst": _zstd,
+}
 
 
 def format_of(path: Path | None) -> str:
@@ -57,9 +69,11 @@ def compressed_file(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[
             yield file
 
 
-def parquet_writer(file: Any, schema: pa.Schema) -> Any:
+def parquet_writer(file: Any, schema: "pa.Schema") -> Any:
     """Takes a quarter of the time that Arrow's defaults would. Only what repeats is worth compressing."""
     import pyarrow.parquet as pq
+
+    from geoatf import points
 
     text = [field.name for field in schema if field.type == points.TEXT]
     varying = (*points.POINT_COLUMNS, *points.BOUND_COLUMNS)
@@ -75,10 +89,12 @@ def parquet_writer(file: Any, schema: pa.Schema) -> Any:
 
 
 @contextmanager
-def _parquet(file: BinaryIO, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+def _parquet(file: BinaryIO, schema: "pa.Schema") -> Iterator[Callable[["pa.Table"], None]]:
+    import pyarrow as pa
+
     held: list[pa.Table] = []
 
-    def write(table: pa.Table, least_rows: int = _ROW_GROUP_ROWS) -> None:
+    def write(table: "pa.Table", least_rows: int = _ROW_GROUP_ROWS) -> None:
         held.append(table)
         if sum(map(len, held)) >= least_rows:
             writer.write_table(pa.concat_tables(held).unify_dictionaries())
@@ -91,12 +107,13 @@ def _parquet(file: BinaryIO, schema: pa.Schema) -> Iterator[Callable[[pa.Table],
 
 
 @contextmanager
-def _csv(file: BinaryIO, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+def _csv(file: BinaryIO, schema: "pa.Schema") -> Iterator[Callable[["pa.Table"], None]]:
+    import pyarrow as pa
     import pyarrow.compute as pc
     import pyarrow.csv
 
     def as_text(column: Any) -> Any:
-        if column.type != points.TEXT:
+        if not pa.types.is_dictionary(column.type):
             return column
         texts = column.combine_chunks()
         guarded = pc.replace_substring_regex(texts.dictionary, _FORMULA, r"'\1")
@@ -124,10 +141,10 @@ def _feature_collection(file: BinaryIO) -> Iterator[Callable[[Iterable[geojson.F
 @contextmanager
 def table_writer(
     path: Path | None,
-    schema: pa.Schema,
+    schema: "pa.Schema",
     inputs: Iterable[Path] = (),
     feature: Callable[[dict[str, Any]], geojson.Feature] | None = None,
-) -> Iterator[Callable[[pa.Table], Any]]:
+) -> Iterator[Callable[["pa.Table"], Any]]:
     """Gives a function that takes one table after another. In GeoJSON, each row is what `feature` makes of it."""
     suffix = format_of(path)
     with compressed_file(path, inputs) as file:
@@ -161,13 +178,18 @@ def _decoded(messages: Sequence[bytes]) -> list[Forecast]:
 
 
 class _TableWriter(ForecastWriter):
+    def __init__(self, write: Callable[[Any], Any]) -> None:
+        from geoatf.points import Points
+
+        self._write, self._points = write, Points
+
     def write(self, forecasts: Forecasts) -> None:
         if len(forecasts):
-            self._write(Points.of(forecasts).table())
+            self._write(self._points.of(forecasts).table())
 
     def write_messages(self, messages: Sequence[bytes]) -> None:
         if messages:
-            self._write(Points.of_messages(_decoded(messages)).table())
+            self._write(self._points.of_messages(_decoded(messages)).table())
 
 
 class _FeatureWriter(ForecastWriter):
@@ -182,7 +204,9 @@ class _FeatureWriter(ForecastWriter):
 def forecast_writer(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[ForecastWriter]:
     """With no path, JSON lines go to stdout. A file appears only if the block succeeds, and is none of `inputs`."""
     if (suffix := format_of(path)) in TABLES:
-        with table_writer(path, points.SCHEMA, inputs) as write:
+        from geoatf.points import SCHEMA
+
+        with table_writer(path, SCHEMA, inputs) as write:
             yield _TableWriter(write)
         return
     with compressed_file(path, inputs) as file:

@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -11,6 +13,7 @@ from geoatf.ingest import lines
 from geoatf_stream.cli.main import main
 from geoatf_stream.cli.recordings import Input
 from tests.support.recordings import START_S, beast, forecasts_of, frames, in_traffic_names, reports_in, states
+from tests.support.tracks import fly
 
 
 @pytest.fixture
@@ -155,3 +158,31 @@ def test_decoded_tracks_are_a_recording_of_the_same_positions(run, tmp_path, nam
     assert len(expected) > 3 * 100
     assert sorted(again["lat"]) == sorted(expected["lat"].to_pylist())
     assert sorted(again["alt_m"]) == pytest.approx(sorted(expected["baroaltitude"].to_pylist()))
+
+
+def test_memory_is_kept_in_a_file_from_one_run_to_the_next(run, tmp_path):
+    def paths(day, *options):
+        (path := tmp_path / "day").write_bytes(lines.encode(fly(500, turn_s=300, start_s=START_S + 86_400 * day)))
+        return [json.loads(line)["path"] for line in run("forecast", path, *options)[1].splitlines()]
+
+    first = paths(0, "--memory", tmp_path / "memory")
+    assert paths(1) == first != paths(1, "--memory", tmp_path / "memory")
+
+
+def test_the_output_never_takes_the_place_of_the_memory_file(forecast, recording, tmp_path):
+    assert "same file" in forecast(recording, "-o", tmp_path / "x.parquet", "--memory", tmp_path / "x.parquet")[0]
+
+
+def test_a_small_run_loads_only_what_it_needs_and_says_when_it_compiles(tmp_path):
+    (recording := tmp_path / "capture").write_bytes(beast(frames()))
+    code = f"""
+import sys
+from geoatf_stream.cli.main import main
+try:
+    main(["forecast", "{recording}", "-o", "{tmp_path}/x.jsonl", "--model", "dead-reckoning"])
+finally:
+    print({{"aiohttp", "aiokafka", "confluent_kafka", "matplotlib", "pyarrow", "pyproj", "torch"}} & set(sys.modules))
+    sys.modules["numba"].njit(lambda: 1)()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout == "set()\n" and "compiling" in done.stderr

@@ -13,6 +13,7 @@ from geoatf_lab.commands.trajair import trajair
 
 
 def main(args: list[str] | None = None) -> None:
+    structlog.reset_defaults()
     structlog.configure(logger_factory=lambda: structlog.PrintLogger(sys.stderr))
     app = command_line.application(help="Train and measure GeoATF's models on recordings.")
     for command in (train, evaluate, compare, encounters, trajair):

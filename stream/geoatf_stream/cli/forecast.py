@@ -1,5 +1,6 @@
 """`geoatf forecast`"""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -67,6 +68,10 @@ def forecast(
     max_aircraft: MaxAircraft = MAX_AIRCRAFT,
 ) -> None:
     """Forecast from recordings, with no broker. Writes to -o, in the format of its name, or JSON lines to stdout."""
+    if memory and output and memory.resolve() == output.resolve():
+        raise GeoATFError("--memory and -o are the same file, so one would be lost")
+    if memory and not os.access(memory.parent, os.W_OK):
+        raise GeoATFError(f"cannot write {memory}: its folder is missing or read-only")
     dropped: Counter[str] = Counter()
     counts = Counter(forecasts=0, reports=0)
     with loading():

@@ -26,12 +26,12 @@ def tracks(
     """Write every airborne position of recordings, decoded and checked, with OpenSky's columns."""
     dropped: Counter[str] = Counter()
     with loading():
-        from geoatf import tracks, writers
+        from geoatf import track_table, tracks, writers
 
         recording = source.open(files, dropped)
     batches, positions = source.select(recording, dropped), 0
     with (
-        writers.table_writer(output, tracks.SCHEMA, recording.inputs, tracks.to_feature) as write,
+        writers.table_writer(output, track_table.SCHEMA, recording.inputs, track_table.to_feature) as write,
         progress_bar(recording, show=output is not None) as advance,
     ):
 
@@ -41,7 +41,7 @@ def tracks(
                 advance(batch)
 
         for decoded in tracks.decoded(shown(), dropped):
-            write(tracks.to_table(decoded))
+            write(track_table.to_table(decoded))
             positions += len(decoded)
     log.info("done", positions=positions, dropped=dict(dropped))
     if not positions:
