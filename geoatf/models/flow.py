@@ -31,7 +31,7 @@ class FlowConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     width: int = 160
     layers: int = 2
     pass_width: int = 64
-    dropout: float = 0.1
+    dropout: float = 0.15
 
 
 def _softened(values: Tensor) -> Tensor:

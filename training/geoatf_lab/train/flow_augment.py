@@ -9,8 +9,8 @@ from geoatf.models.flow_layout import MOTION, ONE, OWN, PASS, columns, unit_mps
 from geoatf.units import STEP_S, STEPS
 from geoatf_lab.train.recipe import Batch
 
-_PASS_DROPOUT, _NO_MEMORY, _SHORT_MEMORY = 0.15, 0.06, 0.2
-_STRETCH = 0.18
+_PASS_DROPOUT, _NO_MEMORY, _SHORT_MEMORY = 0.3, 0.06, 0.2
+_STRETCH = 0.3
 _HEIGHT_JITTER = 0.2
 
 

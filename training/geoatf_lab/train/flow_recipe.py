@@ -18,10 +18,9 @@ from geoatf_lab.train.muon import muon_and_adam
 from geoatf_lab.train.recipe import Batch, Recipe, masked_mean
 
 _ALTITUDE_WEIGHT = 8.0
-_ALTERNATIVE_ALTITUDE_WEIGHT = 2.0
-_BOUND_WEIGHT, _ALTERNATIVES_WEIGHT, _PROBABILITY_WEIGHT = 0.4, 1.0, 0.3
-_LOSERS_WEIGHT = 0.01  # keeps an alternative that never wins within reach
-_TERMINAL_HEIGHT_M, _TERMINAL_SPEED_MPS, _TERMINAL_WEIGHT = 7000.0, 60.0, 3.0
+_BOUND_WEIGHT, _ALTERNATIVES_WEIGHT, _PROBABILITY_WEIGHT = 0.4, 2.0, 0.3
+_LOSERS_WEIGHT = 0.003  # keeps an alternative that never wins within reach
+_TERMINAL_HEIGHT_M, _TERMINAL_SPEED_MPS, _TERMINAL_WEIGHT = 7000.0, 60.0, 2.0
 _WEIGHT_DECAY = 0.25
 _TEMPERATURES = np.geomspace(0.7, 1.6, 25)
 
@@ -62,7 +61,7 @@ def _alternatives_loss(paths_m: Tensor, closest: Tensor, batch: Batch) -> Tensor
     """Winner takes all: an alternative learns from the flights to which it came closest."""
     errors_km = (paths_m[:, 1:] - batch.truth_m[:, None]) / 1000
     missed_km: Tensor = errors_km[..., :2].norm(dim=-1) * batch.known[:, None]
-    missed_km += _ALTERNATIVE_ALTITUDE_WEIGHT * errors_km[..., 2].abs() * (batch.known | batch.landed)[:, None]
+    missed_km += errors_km[..., 2].abs() * (batch.known | batch.landed)[:, None]
     return (missed_km.mean(-1) * (closest[:, 1:] + _LOSERS_WEIGHT)).sum(1).mean()
 
 
@@ -84,7 +83,7 @@ class BoundsRecipe(Recipe):
     batch_size = 1024
     epoch_windows = 500_000
     epochs = 20
-    size_power = 0.6
+    size_power = 0.7
     copies = 6
 
     def optimisers(self, network: Network, learning_rate: float) -> list[torch.optim.Optimizer]:
