@@ -3,15 +3,19 @@
 numba bakes constants and called functions into a kernel, yet checks only the kernel's own file for edits.
 """
 
+import gc
 import hashlib
 import re
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast, overload
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -46,6 +50,18 @@ class _Cache(FunctionCache):
         return key, _imports_digest(Path(self._py_func.__code__.co_filename))
 
 
+class _KernelCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        """Without the collector of cycles, which would walk the compiler's millions of objects again and again."""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)  # type: ignore[no-untyped-call]
+        finally:
+            if collecting:
+                gc.enable()
+
+
 @overload
 def kernel(function: Function, /, **options: object) -> Function: ...
 @overload
@@ -54,9 +70,37 @@ def kernel(function: Any = None, /, **options: object) -> Any:
     """Use as `@kernel`, or with numba's options as `@kernel(inline="always")`."""
     if function is None:
         return partial(kernel, **options)
-    dispatcher = cast(Any, njit)(function, **options)
+    dispatcher = cast(Any, njit)(function, pipeline_class=_KernelCompiler, **options)
     dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return dispatcher
+
+
+class _Unfinished(JITCodeLibrary):
+    """A helper's code, which only the kernel that links it in optimises and assembles.
+
+    numba would do both at every level of calls, which takes a third of the time to compile.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_functions(self, module: object) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()  # type: ignore[no-untyped-call]
+        return 0
+
+
+class _HelperCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__qualname__)  # type: ignore[no-untyped-call]
+        return super().compile_extra(function)  # type: ignore[no-untyped-call]
 
 
 def helper(function: Function) -> Function:
@@ -64,5 +108,5 @@ def helper(function: Function) -> Function:
 
     It compiles sooner than a kernel, since Python cannot call its compiled form, and counts no references.
     """
-    register_jitable(_nrt=False, error_model="numpy")(function)
+    register_jitable(_nrt=False, error_model="numpy", pipeline_class=_HelperCompiler)(function)
     return function

@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from geoatf.errors import GeoATFError
@@ -11,6 +13,7 @@ from geoatf.models.names import DEAD_RECKONING as DEAD_RECKONING
 from geoatf.models.names import DEFAULT_MODEL as DEFAULT_MODEL
 from geoatf.reports import Reports
 from geoatf.tracking.trails import Trails
+from geoatf.units import Ints
 
 MAX_AIRCRAFT = 100_000
 
@@ -56,7 +59,7 @@ class Forecaster:
     def update(self, reports: Reports) -> Forecasts:
         return self.predict(self.track(reports))
 
-    def track(self, reports: Reports, partition: int = 0) -> Trails:
+    def track(self, reports: Reports, partition: int | Ints = 0) -> Trails:
         """The first half of `update`. Each partition has its own tracks."""
         trails = self._tracker.track(reports, partition)
         self._reports += len(reports)
@@ -75,6 +78,10 @@ class Forecaster:
     def predict(self, trails: Trails) -> Forecasts:
         """The second half of `update`: one forecast for each trail that is `ready`."""
         return self._predictor(trails)
+
+    def recall(self, trails: Trails) -> Callable[[], Forecasts]:
+        """`predict` in two steps, for two threads: this searches memory, and what it gives runs the network."""
+        return partial(self._predictor, trails, list(self._predictor.prepare(trails)))
 
     def calibration(self) -> bytes:
         """How the bounds have been rescaled so far, as a record for `adsb.tracks`."""

@@ -1,6 +1,7 @@
 """From trails to forecasts, with a model or without."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -8,11 +9,13 @@ from geoatf.forecasts import Forecasts
 from geoatf.models import paths
 from geoatf.models.loading import Model
 from geoatf.models.names import DEAD_RECKONING
-from geoatf.models.preparer import Preparer, example_inputs
+from geoatf.models.preparer import Prepared, Preparer, example_inputs
 from geoatf.scoring.calibration import Calibration
 from geoatf.tracking.trails import Trails
 from geoatf.tracking.windows import Windows, resample
 from geoatf.units import STEPS, Floats, Mask
+
+Piece = tuple[Trails, Prepared]
 
 _RECKONED = DEAD_RECKONING, DEAD_RECKONING
 _RECKONING_BATCH = 1024
@@ -37,20 +40,26 @@ class Predictor:
         self.calibration = Calibration(model.model_id if model else DEAD_RECKONING)
         self._channels = model.run(example_inputs(model.features)).shape[2] if model else 3
 
-    def __call__(self, trails: Trails) -> Forecasts:
-        forecasts, done = Forecasts.for_trails(trails), 0
+    def prepare(self, trails: Trails) -> Iterator[Piece]:
+        """Windows and passes, a piece at a time. This alone touches memory."""
         batch = self._model.batch if self._model else _RECKONING_BATCH
         for first in range(0, len(trails), batch):
-            done += self._fill(trails[first : first + batch], forecasts, done)
+            piece = trails[first : first + batch]
+            if self._preparer:
+                yield piece, self._preparer.prepare(piece)
+            else:
+                windows = resample(piece)
+                yield piece, Prepared(windows, np.zeros(len(windows.anchor), np.bool_), ())
+
+    def __call__(self, trails: Trails, pieces: Iterable[Piece] | None = None) -> Forecasts:
+        forecasts, done = Forecasts.for_trails(trails), 0
+        for piece, prepared in self.prepare(trails) if pieces is None else pieces:
+            done += self._fill(piece, prepared, forecasts, done)
         return forecasts
 
-    def _outputs(self, trails: Trails) -> tuple[Windows, Mask, Floats]:
+    def _outputs(self, prepared: Prepared) -> tuple[Windows, Mask, Floats]:
         """The windows, which of them the model has forecast, and the output for all."""
-        if self._model and self._preparer:
-            windows, served, inputs = self._preparer.prepare(trails)
-        else:
-            windows = resample(trails)
-            served = np.zeros(len(windows.anchor), np.bool_)
+        windows, served, inputs = prepared
         given = np.empty((0, STEPS, self._channels), np.float32)
         if self._model and served.any():
             given = self._model.run(inputs)
@@ -64,8 +73,8 @@ class Predictor:
         outputs[served] = given
         return windows, served, outputs
 
-    def _fill(self, trails: Trails, forecasts: Forecasts, first: int) -> int:
-        windows, served, outputs = self._outputs(trails)
+    def _fill(self, trails: Trails, prepared: Prepared, forecasts: Forecasts, first: int) -> int:
+        windows, served, outputs = self._outputs(prepared)
         rows = slice(first, first + len(served))
         forecasts.anchor[rows] = windows.anchor
         speed_mps, track_deg, vertical_rate_mps = forecasts.velocity[rows].T
