@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import groupby
 
 import msgspec
 import numpy as np
@@ -41,7 +42,8 @@ def test_alerts_do_not_depend_on_the_batch_size(size):
 def test_a_pair_that_hovers_at_the_minimum_has_one_alert(wander):
     left, right = Flight("00f001", 0, 30_500), Flight("00f002", 0, 30_500, east_nm=5, phase_s=6, wander=wander)
     monitor = Monitor()
-    assert len(lives(monitor.update(in_order(left.forecasts(), right.forecasts())) + monitor.close())) == 1
+    (life,) = lives(monitor.update(in_order(left.forecasts(), right.forecasts())) + monitor.close())
+    assert len(life) > 50
 
 
 @pytest.mark.parametrize("silent", [[EAST], [EAST, WEST]])
@@ -138,3 +140,14 @@ def test_no_conflict_is_missed_while_the_index_grows_or_is_full(monkeypatch, mos
     monitor = Monitor()
     alerts = [alert for k in range(0, len(everyone), 50) for alert in monitor.update(everyone[k : k + 50])]
     assert len(everyone) > 4096 and alerts == Monitor().update(SCENE)
+
+
+def test_the_level_is_soon_and_likely_and_does_not_flap():
+    def wander(time_s):
+        return 0, 850 * (time_s // 15 % 3 == 1)  # one forecast in three is nearly clear
+
+    west = replace(WEST, north_nm=2, wander=wander)
+    (life,) = lives(Monitor().update(in_order(EAST.forecasts(), west.forecasts())))
+    assert [level for level, _ in groupby(alert.level for alert in life[:-1])] == ["advisory", "alert"]
+    first = next(alert for alert in life if alert.level == "alert")
+    assert first.probability >= 0.8 and first.loss_time - first.time <= 120

@@ -4,24 +4,21 @@ import numpy as np
 import pyproj
 import pytest
 
+from geoatf.atmosphere import setting_offset_m
 from geoatf.conflicts.monitor import Monitor
 from geoatf.conflicts.rules import Rules
 from geoatf.errors import GeoATFError
 from geoatf.forecaster import Forecaster
+from geoatf.messages import Alternative
 from geoatf.simulator import START_S, simulate
 from geoatf.units import FOOT_M, NAUTICAL_MILE_M
-from tests.support.flights import EAST, T0, WEST, Flight, in_order, lives
+from tests.geoatf.conflicts.scenes import DENVER, EXACT, alerts_of, changed, conflicts
+from tests.support.flights import EAST, T0, WEST, Flight, in_order
 
 GEOD = pyproj.Geod(ellps="WGS84")
-DENVER = (39.86, -104.67)
-EXACT = (0, 0, 0)
 with_and_without_bounds = pytest.mark.parametrize("bounds", [None, (1500, 1500, 120)])
 
 
-def conflicts(*flights, bounds=EXACT, last_s=480, **rules):
-    monitor = Monitor(Rules(**rules))
-    streams = (replace(flight, bounds=bounds).forecasts(last_s=last_s) for flight in flights)
-    return lives(monitor.update(in_order(*streams)) + monitor.close())
 
 
 def test_a_head_on_pair_is_advised_then_alerted_with_the_right_times_and_place():
@@ -192,3 +189,52 @@ def test_an_aircraft_raises_no_alert_against_its_own_rebroadcast(bounds):
 def test_another_aircraft_with_no_icao_address_is_a_conflict_like_any(other):
     (expected,), (life,) = (conflicts(EAST, replace(other, icao24=name)) for name in ("2a0001", "~2a0001"))
     assert [(alert.time, alert.state) for alert in life] == [(alert.time, alert.state) for alert in expected]
+
+
+@with_and_without_bounds
+@pytest.mark.parametrize("qnh_hpa", [980, 1000, 1013.25, 1030])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_level_off_on_a_local_setting_is_as_on_the_standard_one(bounds, qnh_hpa, sign):
+    def alerts(other_ft):
+        off_ft = setting_offset_m(qnh_hpa) / FOOT_M
+        level = replace(EAST, ft=other_ft + off_ft, kt=250, selected_ft=other_ft, bounds=bounds)
+        mover = replace(WEST, ft=other_ft + off_ft, kt=250, fpm=sign * 800, selected_ft=8000, bounds=bounds)
+        return alerts_of(*(changed(each.forecasts(last_s=215), qnh_hpa=qnh_hpa) for each in (level, mover)))
+
+    assert not alerts(8000 + sign * 1000)
+    (life,) = alerts(8000)
+    assert life[0].time - T0 < 160
+
+
+@pytest.mark.parametrize("qnh_hpa", [980, 1030])
+def test_a_climb_to_a_flight_level_may_still_be_on_the_local_setting(qnh_hpa):
+    level = changed(replace(EAST, ft=11_000, bounds=EXACT).forecasts(last_s=255), qnh_hpa=1013.6)
+    climber = replace(WEST, ft=11_000, fpm=1200, selected_ft=10_000, bounds=EXACT).forecasts(last_s=255)
+    assert not alerts_of(level, changed(climber, qnh_hpa=qnh_hpa))
+    assert alerts_of(level, changed(climber, qnh_hpa=qnh_hpa, selected_alt_m=11_000 * FOOT_M))
+
+
+@pytest.mark.parametrize(("east", "west", "expected"), [(0.4, 1, 0.4), (0.7, 0.6, 0.42), (0.1, 1, None)])
+def test_the_probability_comes_from_all_of_both_aircraft_s_paths(east, west, expected):
+    def forecast(flight, probability, away_deg):
+        ahead = replace(flight, bounds=(100, 100, 10)).forecast(200)
+        north_nm, east_nm = 0, np.sign(180 - flight.track_deg) * -12.5
+        away = replace(flight, track_deg=away_deg, at_s=200, east_nm=east_nm, north_nm=north_nm).forecast(200)
+        return changed([ahead], path=away.path, alternatives=[Alternative(probability, ahead.path)])
+
+    alerts = Monitor().update(forecast(EAST, east, 0) + forecast(WEST, west, 180))
+    assert [(a.probability, a.level, round(a.loss_time - T0)) for a in alerts] == [(expected, "advisory", 280)] * bool(expected)
+
+
+def test_a_forecast_without_bounds_gets_fitted_ones_so_that_the_threshold_acts():
+    pair = [EAST.forecast(200), replace(WEST, north_nm=5.3).forecast(200)]
+    assert Monitor().update(pair) and not Monitor(Rules(threshold=0.6)).update(pair)
+
+
+def test_when_one_turns_away_the_next_message_and_the_end_have_the_new_geometry():
+    away = replace(WEST, track_deg=0, at_s=200, east_nm=12.5, bounds=EXACT)
+    west = replace(WEST, bounds=EXACT).forecasts(last_s=200) + away.forecasts(first_s=195)
+    (life,) = alerts_of(replace(EAST, bounds=EXACT).forecasts(), west)
+    after = [alert for alert in life if alert.time - T0 > 200]
+    assert after[0].time - T0 == 202.25 and after[-1].reason == "clear" and after[-1].level == "advisory"
+    assert all(alert.probability == 0 and alert.horizontal_m > 15 * NAUTICAL_MILE_M for alert in after)
