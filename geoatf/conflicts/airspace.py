@@ -24,7 +24,8 @@ class Airspace(IntEnum):
     BELOW_FLOOR = 2  # no controller separates it here
     APPROACH = 4  # within 15 NM and 5,000 ft of an airfield
     AIRFIELD = 8  # within 4.2 NM and 2,000 ft of one
-    IGNORED = 16  # in an area that the user ignores, or on the ground after landing
+    IGNORED = 16  # in an area that the user ignores
+    LANDED = 32  # the path has come down to the airfield's elevation, below which no forecast goes
 
 
 @cache
@@ -62,12 +63,10 @@ def _near_airfields(points: Floats, fields: Floats) -> Ints:
 def airspace_of(points: Floats, earth_centred: Floats, rules: Rules) -> Ints:
     """For paths `[n, point, (lat, lon, alt_m)]`, given also as `[n, point, (x, y, z, alt_m)]`."""
     alt_m, field_m = points[..., 2], ground.field_alt_m(points)
-    # A forecast goes no lower than the airfield near its anchor, so a path that has come down to that has landed.
-    ignored = (alt_m <= field_m[:, :1] + 1) & (alt_m < alt_m[:, :1] - 1)
-    for area in rules.ignore:
-        ignored |= area.holds(points)
     airspace = _near_airfields(earth_centred, _airfields())
     airspace[alt_m - field_m < LOW_M] |= Airspace.LOW.value
     airspace[alt_m - field_m < rules.floor_ft * FOOT_M] |= Airspace.BELOW_FLOOR.value
-    airspace[ignored] |= Airspace.IGNORED.value
+    airspace[(alt_m <= field_m[:, :1] + 1) & (alt_m < alt_m[:, :1] - 1)] |= Airspace.LANDED.value
+    for area in rules.ignore:
+        airspace[area.holds(points)] |= Airspace.IGNORED.value
     return airspace

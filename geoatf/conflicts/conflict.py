@@ -15,22 +15,28 @@ Pair = tuple[int, int]
 Severity = Literal["collision", "separation"]
 
 ALERT_WITHIN_S = 120
-# The probability at which the level rises to `alert`, and the one below which it falls again
-LIKELY: dict[Severity, float] = {"collision": 0.5, "separation": 0.8}
-UNLIKELY = 0.4
 CLEAR_AFTER_S = 20.0  # by then both aircraft have a newer forecast than the one that first showed them clear
+HOLDING_SHARE = 0.2  # of the probability that opens an alert, what keeps it open
+
+# The probability at which the level rises to `alert`, and the one below which it falls again
+_LIKELY: dict[Severity, float] = {"collision": 0.6, "separation": 0.9}
+_UNLIKELY = 0.4
+# Between these times ahead, the probability that opens a separation alert rises from the threshold to a power of it.
+_SOON_S, _FAR_OFF_S, _FAR_OFF_POWER = 140.0, 240.0, 0.3
+# Airliners are steered towards each other and turned in time. So collision risk must be this likely, where none, one
+# or both of these hold: neither aircraft is light, and the pair already has a separation alert.
+_LEAST_COLLISION = (0.0, 0.5, 0.85)
 
 
-# Between these times ahead, the probability that opens an alert rises from the threshold to a root of it.
-_FAR_OFF_S: dict[Severity, tuple[float, float]] = {"collision": (40, 60), "separation": (140, 240)}
-_FAR_OFF_ROOT: dict[Severity, float] = {"collision": 0.5, "separation": 0.3}
+def needed_for_separation(threshold: float, ahead_s: float) -> float:
+    """A loss that is far off must be likelier, since there is time to wait."""
+    far = min(max((ahead_s - _SOON_S) / (_FAR_OFF_S - _SOON_S), 0), 1)
+    return float(threshold ** (1 - (1 - _FAR_OFF_POWER) * far))
 
 
-def needed(threshold: float, severity: Severity, ahead_s: float) -> float:
-    """The probability that opens an alert. A loss that is far off must be likelier, since there is time to wait."""
-    first_s, last_s = _FAR_OFF_S[severity]
-    far = min(max((ahead_s - first_s) / (last_s - first_s), 0), 1)
-    return float(threshold ** (1 - (1 - _FAR_OFF_ROOT[severity]) * far))
+def needed_for_collision(threshold: float, controlled: bool = False, already_warned: bool = False) -> float:
+    """Less than for separation, since it is graver and leaves no time to wait."""
+    return max(threshold**2, _LEAST_COLLISION[controlled + already_warned])
 
 
 @dataclass(slots=True)
@@ -118,12 +124,19 @@ class Conflict:
         self.witness.time_s = witness_time_s
         return self.time_s - self.witness.since_s >= STEP_S and witness_time_s - self.time_s > STANDS_S
 
+    def set_level(self, meetings: dict[Severity, Meeting]) -> None:
+        """`alert` is for a loss that is both soon and likely."""
+        soon = {
+            severity: meeting.probability
+            for severity, meeting in meetings.items()
+            if self.risk[severity].on and meeting.loss_time_s - self.time_s <= ALERT_WITHIN_S and not meeting.steady
+        }
+        likely = soon.get(self.severity, 0) >= _LIKELY[self.severity]
+        self.urgent.update(self.time_s, likely, max(soon.values(), default=0) >= _UNLIKELY)
+
     def describe(self, first: Held, second: Held, meeting: Meeting, picture: Picture) -> Alert:
-        """Sets the level, and gives the message."""
         time_s, probability = self.time_s, round(meeting.probability, 3)
         loss_time_s = max(round(meeting.loss_time_s if probability else picture.closest_time_s, 3), time_s)
-        soon = loss_time_s - time_s <= ALERT_WITHIN_S and not meeting.steady
-        self.urgent.update(time_s, soon and probability >= LIKELY[self.severity], soon and probability >= UNLIKELY)
         middle, *positions = (
             Position(round(lat, 5), round(lon, 5), round(alt_m, 1)) for lat, lon, alt_m in picture[3:]
         )

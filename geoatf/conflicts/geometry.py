@@ -12,7 +12,6 @@ import numpy as np
 
 from geoatf.compiled import helper, kernel
 from geoatf.conflicts import minima
-from geoatf.conflicts.airspace import Airspace
 from geoatf.conflicts.minima import Limits, Volume
 from geoatf.conflicts.motion import (
     Relative,
@@ -32,15 +31,16 @@ from geoatf.conflicts.paths import MOST_PATHS, Paths
 from geoatf.units import STEP_S, STEPS, Floats
 
 _TRIALS = 128
+_TOGETHER = 0.5  # of their horizontal errors, the share that parts two aircraft on one course
 _CORNER_M, _CORNER_UP_M = 500.0, 60.0  # how far a path can bend away from a straight line within one step
 _FLATTENED = 0.993_305_620_01  # the square of the Earth's polar radius over its equatorial one
 
 
-def _errors(tails: Any = (1.0, 1.0, 1.0)) -> Floats:
+def _errors() -> Floats:
     """[trial, aircraft, (along, across, up)], in bounds. A Halton sequence spreads them more evenly than chance."""
     trials, bases = np.arange(1, 1 + _TRIALS + MOST_PATHS**2)[:, None, None], np.array([[11, 5, 2], [13, 7, 3]])
     even = 2 * sum(trials // bases**digit % bases / bases ** (digit + 1) for digit in range(8)) - 1
-    errors: Floats = np.sign(even) * (-np.log10(1 - np.abs(even))) ** np.array(tails)
+    errors: Floats = -np.sign(even) * np.log10(1 - np.abs(even))  # Laplace's distribution, with 90% within 1
     return errors
 
 
@@ -125,14 +125,14 @@ def _error(leg_direction: complex, bound_m: Triple, error: Any) -> tuple[complex
 
 
 @helper
-def _bounds_m(row: Any, time_s: float, span_s: float) -> tuple[Triple, Triple]:
+def _bounds_m(row: Any, time_s: float) -> tuple[Triple, Triple]:
     """At the start of a stretch, and how much they grow in a second."""
     step, share = step_at(row, time_s)
     start, later = between(row.bound_m, step, share), between(row.bound_m, step, share + 1 / row.step_s)
     return start, (later[0] - start[0], later[1] - start[1], later[2] - start[2])
 
 
-@kernel
+@helper
 def _fly(
     first: Any,
     second: Any,
@@ -153,8 +153,8 @@ def _fly(
         a, b = leg_at(first, ranks[0], time_s, first.axes), leg_at(second, ranks[1], time_s, first.axes)
         pair = relative(a, b)
         (bound_a_m, growth_a), (bound_b_m, growth_b) = (
-            _bounds_m(first, time_s, span_s),
-            _bounds_m(second, time_s, span_s),
+            _bounds_m(first, time_s),
+            _bounds_m(second, time_s),
         )
         volume = minima.volume(first, second, a, b, span_s, limits)
         if volume.radius_m == 0 or (
@@ -165,8 +165,7 @@ def _fly(
         enter_s, leave_s = _breach_s(pair, volume, span_s)
         if enter_s < leave_s:
             loss_s, until_s = min(loss_s, time_s + enter_s), time_s + leave_s
-        # One that follows another shares much of its error.
-        share = limits.together if volume.in_trail or widest_m < math.inf else 1.0
+        share = _TOGETHER if volume.in_trail or widest_m < math.inf else 1.0
         ahead_a, ahead_b = direction(a.velocity) * share, direction(b.velocity) * share
         for trial in range(len(errors)):
             if lost_s[trial] < math.inf:
@@ -197,8 +196,7 @@ def _meet(first: Any, second: Any, limits: Limits, errors: Floats) -> Meeting:
     a, b = leg_at(first, 0, now_s, first.axes), leg_at(second, 0, now_s, first.axes)
     likeliest = Meeting(0.0, now_s, end_s, 0, 0, False)
     if limits.collision and minima.keeps_spacing(a, b):
-        unaware = minima.may_be_unaware(a, b) and not (a.airspace | b.airspace) & Airspace.IGNORED.value
-        return Meeting(1.0, now_s, end_s, 0, 0, True) if unaware else likeliest
+        return Meeting(1.0, now_s, end_s, 0, 0, True) if minima.may_be_unaware(a, b) else likeliest
     if not limits.collision and ((first.light and second.light) or minima.in_formation(a, b)):
         return likeliest
     times_s = within_reach_s(first, second, limits)
@@ -211,15 +209,15 @@ def _meet(first: Any, second: Any, limits: Limits, errors: Floats) -> Meeting:
             trials = slice(used, used + math.ceil(weight * _TRIALS))
             used, lost_s = trials.stop, all_lost_s[trials]
             loss_s, until_s = _fly(first, second, (i, j), times_s, limits, errors[trials], lost_s)
-            lost = 0
+            lost, sum_s, last_s = 0, 0.0, now_s
             for time_s in lost_s:
-                lost += time_s < math.inf
+                if time_s < math.inf:
+                    lost, sum_s, last_s = lost + 1, sum_s + time_s, max(last_s, time_s)
             probability = weight * lost / max(len(lost_s), 1)
             total += probability
             if probability > likeliest.probability:
-                if loss_s == math.inf:  # only errors bring these two paths too close: take the middle trial's time
-                    lost_s.sort()
-                    loss_s, until_s = lost_s[lost // 2], lost_s[lost - 1] + STEP_S
+                if loss_s == math.inf:  # only errors bring these two paths too close: take the trials' mean time
+                    loss_s, until_s = sum_s / lost, last_s + STEP_S
                 likeliest = Meeting(probability, loss_s, until_s, i, j, False)
     return Meeting(min(total, 1.0), *likeliest[1:])
 

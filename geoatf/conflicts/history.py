@@ -20,8 +20,9 @@ class Held(NamedTuple):
 
     address: int
     time_s: float
-    row: int
     callsign: str
+    light: bool
+    row: int
 
 
 @dataclass(slots=True, eq=False)
@@ -42,8 +43,9 @@ class History:
         self._by_arrival: OrderedDict[Flight, None] = OrderedDict()
         self._replaced: OrderedDict[int, Flight] = OrderedDict()  # the rows that are no flight's newest
 
-    def add(self, path: Any, address: int, time_s: float, callsign: str, clock_s: float) -> tuple[Held, bool] | None:
+    def add(self, path: Any, head: tuple[int, float, str, bool], clock_s: float) -> tuple[Held, bool] | None:
         """Holds a forecast, and says whether it follows the one before. None if it comes too late."""
+        address, time_s, _, _ = head
         flight = self._flight_for(address, time_s, clock_s)
         if flight is None:
             return None
@@ -56,7 +58,7 @@ class History:
             self._by_arrival.move_to_end(flight)
         follows = bool(forecasts) and not duplicate
         row = self._index.add(path, forecasts[-1].row if forecasts else -1)
-        held = self.held[row] = Held(address, time_s, row, callsign)
+        held = self.held[row] = Held(*head, row)
         forecasts.append(held)
         while forecasts[0].time_s < time_s - MAX_LAG_S:
             self._release(forecasts.popleft())

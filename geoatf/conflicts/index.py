@@ -122,39 +122,43 @@ def _neighbours(boxes: Any, heads: Any, row: int, margin_m: float) -> Ints:
     own = boxes[row]
     # The other aircraft's forecast is its newest up to a step after this one's time, if that still stands.
     first_s, last_s = own.time_s - STANDS_S, own.time_s + STEP_S
-    found = []
+    found, walked = [], [-1]
     for grid in range(2):
         reach_m = _LARGEST_HALF_M[grid] + margin_m
         for period in range(*_cells((first_s + last_s) / 2, (last_s - first_s) / 2, _CELL_S)):
             for x in range(*_cells(own.centre[0], own.half[0] + reach_m, _CELL_M[grid])):
                 for y in range(*_cells(own.centre[1], own.half[1] + reach_m, _CELL_M[grid])):
                     for z in range(*_cells(own.centre[2], own.half[2] + reach_m, _CELL_M[grid])):
-                        other = heads[_chain(grid, x, y, z, period)]
+                        chain = _chain(grid, x, y, z, period)
+                        other = heads[chain]
+                        if other < 0 or chain in walked:  # two cells may share a chain
+                            continue
+                        walked.append(chain)
                         while other >= 0:
                             box = boxes[other]
                             stands = first_s <= box.time_s <= last_s < box.replaced_s
                             if stands and box.address != own.address and _overlap(box, own, margin_m):
                                 found.append(other)
                             other = box.older
-    rows = np.unique(np.array(found, np.int64))  # two cells may share a chain
+    rows = np.array(found, np.int64)
     # The address breaks ties, since the order of the rows depends on traffic elsewhere.
     threats_m = np.array([_threat_m(own, boxes[other]) + boxes[other].address * 1e-10 for other in rows])
     return rows[threats_m.argsort()]
+
+
+@helper
+def _in_reach(first: Any, second: Any, limits: Limits) -> bool:
+    return within_reach_s(first, second, limits)[0] < math.inf
 
 
 @kernel
 def _threats(boxes: Any, heads: Any, paths: Paths, row: int, most: int, collision: Limits, separation: Limits) -> Ints:
     own, rows, count = paths[row], _neighbours(boxes, heads, row, 0.0), 0
     for other in rows[: most * _TRIES]:
-        apart_s = (math.inf, -math.inf)
-        if count < most and (
-            (
-                separation.look_ahead_s
-                and not (own.light and paths[other].light)
-                and within_reach_s(own, paths[other], separation) != apart_s
-            )
-            or (collision.look_ahead_s and within_reach_s(own, paths[other], collision) != apart_s)
-        ):
+        if count == most:
+            break
+        separated = not (own.light and paths[other].light)
+        if (separated and _in_reach(own, paths[other], separation)) or _in_reach(own, paths[other], collision):
             rows[count], count = other, count + 1
     return rows[:count]
 

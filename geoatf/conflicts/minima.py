@@ -27,7 +27,6 @@ _ONE_RUNWAY_M = 185.0  # parallel runways are at least 210 m apart
 _IN_TRAIL, _ON_FINAL = 0.9, 0.75
 _PARALLEL = 0.6  # on parallel finals, the share of their distance abeam that the two may close to
 _KEPT, _STEADY_MPS = 0.7, 2.5  # a pair that keeps this share of its spacing, or closes no faster, is not closing
-_TOGETHER = 0.5  # the share of their errors that parts two aircraft of which one follows the other
 _FORMATION_M = 500 * FOOT_M  # nobody flies this close for long by accident
 # How far a radar track that a ground station rebroadcasts (TIS-B) may stray from the aircraft's own reports
 _ECHO_M, _ECHO_LAG_S, _ECHO_VELOCITY_SHARE = 500.0, 6.0, 0.35
@@ -38,12 +37,12 @@ class Limits(NamedTuple):
 
     collision: bool  # or else separation
     en_route_m: float
-    terminal_m: float
+    terminal_m: float  # for collision risk, the radius at an airfield
     vertical_m: float
     spare_m: float  # what is taken off the vertical minimum for the wander of level flight
     tau_s: float
     look_ahead_s: float
-    together: float
+    one_runway_m: float  # two aircraft on final that are further abeam are on parallel runways
 
 
 def limits(rules: Rules, *, collision: bool, holding: bool = False) -> Limits:
@@ -52,11 +51,11 @@ def limits(rules: Rules, *, collision: bool, holding: bool = False) -> Limits:
     if collision:
         sizes_m = WELL_CLEAR_M * widen, _WELL_CLEAR_AT_AIRFIELD_M * widen, WELL_CLEAR_VERTICAL_M * widen
         look_ahead_s = min(float(rules.look_ahead_s), COLLISION_LOOK_AHEAD_S)
-        return Limits(True, *sizes_m, 0.0, WELL_CLEAR_TAU_S, look_ahead_s, _TOGETHER)
+        return Limits(True, *sizes_m, 0.0, WELL_CLEAR_TAU_S, look_ahead_s, _ONE_RUNWAY_M)
     vertical_m = rules.vertical_ft * FOOT_M
     spare_m = min(vertical_m / _LEVELS_APART_M, 1) * WANDER_M * (0.5 if holding else 1.0)
     sizes_m = rules.en_route_nm * NAUTICAL_MILE_M * widen, rules.terminal_nm * NAUTICAL_MILE_M * widen, vertical_m
-    return Limits(False, *sizes_m, spare_m, 0.0, float(rules.look_ahead_s), _TOGETHER)
+    return Limits(False, *sizes_m, spare_m, 0.0, float(rules.look_ahead_s), _ONE_RUNWAY_M * (3 if holding else 1))
 
 
 class Volume(NamedTuple):
@@ -135,7 +134,7 @@ def _separation(a: Leg, b: Leg, span_s: float, vertical_m: float, limits: Limits
         return Volume(limits.terminal_m, vertical_m, 0.0, False)
     abeam_m = _abeam_m(a, b, span_s)
     if (low or _descending(a, b)) and _at_approach_speed(a, b):
-        return Volume(limits.terminal_m * _ON_FINAL if abeam_m < _ONE_RUNWAY_M else 0.0, vertical_m, 0.0, True)
+        return Volume(limits.terminal_m * _ON_FINAL if abeam_m < limits.one_runway_m else 0.0, vertical_m, 0.0, True)
     in_trail = abeam_m < limits.terminal_m / 3
     return Volume(limits.terminal_m * (_IN_TRAIL if in_trail else 1.0), vertical_m, 0.0, in_trail)
 
@@ -161,6 +160,9 @@ def volume(first: Any, second: Any, a: Leg, b: Leg, span_s: float, limits: Limit
         and max(a.alt_m + a.climb_mps * span_s / 2, b.alt_m + b.climb_mps * span_s / 2) > DOUBLE_ABOVE_M
     ):
         vertical_m *= 2
+    # Pressure altitude may read below the field's elevation in the air, where a light aircraft could be in the way.
+    if _either_in(Airspace.LANDED, a, b) and not (first.light or second.light):
+        return none
     if not light and _on_own_levels(a, b, vertical_m):
         return none
     vertical_m -= limits.spare_m
@@ -217,7 +219,7 @@ def in_formation(a: Leg, b: Leg) -> bool:
 @helper
 def may_be_unaware(a: Leg, b: Leg) -> bool:
     """Whether a pair that keeps its spacing is very close, yet neither in close formation nor using an airfield."""
-    explained = _both_in(Airspace.AIRFIELD, a, b) or _on_parallel_finals(a, b)
+    explained = _either_in(Airspace.IGNORED, a, b) or _both_in(Airspace.AIRFIELD, a, b) or _on_parallel_finals(a, b)
     return _FORMATION_M < length(b.position - a.position) < _WELL_CLEAR_AT_AIRFIELD_M and not explained
 
 

@@ -11,7 +11,15 @@ from itertools import repeat
 from msgspec.structs import replace
 
 from geoatf.conflicts import geometry, minima
-from geoatf.conflicts.conflict import Conflict, Pair, Severity, Witness, needed
+from geoatf.conflicts.conflict import (
+    HOLDING_SHARE,
+    Conflict,
+    Pair,
+    Severity,
+    Witness,
+    needed_for_collision,
+    needed_for_separation,
+)
 from geoatf.conflicts.geometry import Meeting
 from geoatf.conflicts.history import Held, History
 from geoatf.conflicts.index import Index
@@ -25,8 +33,6 @@ from geoatf.units import STEP_S, STEPS, Floats
 MOST_ALERTS = 8  # of one aircraft at a time. In a crowd, its nearest threats get them.
 
 _SEVERITIES: tuple[Severity, ...] = ("collision", "separation")
-_HOLDING_SHARE = 0.5  # of the threshold, that keeps an alert open
-_CONTROLLED_COLLISION = 0.5  # the least threshold of collision risk for a pair that a controller is watching
 _WITNESS_M = 150_000.0  # one receiver hears this far
 _MOST_ENDED = 100_000
 
@@ -44,6 +50,10 @@ class Monitor:
         self._opening = {each: minima.limits(rules, collision=each == "collision") for each in _SEVERITIES}
         self._holding = {
             each: minima.limits(rules, collision=each == "collision", holding=True) for each in _SEVERITIES
+        }
+        self._least_held = {
+            "collision": HOLDING_SHARE * needed_for_collision(rules.threshold),
+            "separation": HOLDING_SHARE * rules.threshold,
         }
         self._severities = [each for each in _SEVERITIES if getattr(rules, each)]
         self._index = Index(
@@ -75,14 +85,12 @@ class Monitor:
 
     def check(self, paths: Paths, waits_s: Floats | None = None) -> list[Alert]:
         """As `update`, for forecasts that are already paths. `waits_s` is what `waited` would be told before each."""
-        heads = paths[["address", "time_s", "callsign"]].tolist()
+        heads = paths[["address", "time_s", "callsign", "light"]].tolist()
         self._has_clock |= waits_s is not None
-        for path, (address, time_s, callsign), wait_s in zip(
-            paths, heads, repeat(0) if waits_s is None else waits_s.tolist(), strict=False
-        ):
+        for path, head, wait_s in zip(paths, heads, repeat(0) if waits_s is None else waits_s.tolist(), strict=False):
             if wait_s:
                 self._wait(wait_s)
-            if added := self._history.add(path, address, time_s, callsign, self._clock_s):
+            if added := self._history.add(path, head, self._clock_s):
                 self._hear(*added)
             else:
                 self.dropped["late"] += 1
@@ -152,14 +160,15 @@ class Monitor:
     def _meet(self, first: Held, second: Held, limits: minima.Limits) -> Meeting:
         return geometry.meet(self._index.paths, first.row, second.row, limits, geometry.ERRORS)
 
-    def _raises(self, first: Held, second: Held, severity: Severity, meeting: Meeting) -> bool:
-        if meeting.probability < (threshold := self.rules.threshold):
+    def _raises(self, first: Held, second: Held, severity: Severity, meeting: Meeting, warned: bool = False) -> bool:
+        if not meeting.probability:
             return False
-        if severity == "collision" and not self._index.paths["light"][[first.row, second.row]].any():
-            threshold = max(threshold, _CONTROLLED_COLLISION)
-        return meeting.probability >= needed(
-            threshold, severity, meeting.loss_time_s - max(first.time_s, second.time_s)
-        )
+        if severity == "collision":
+            return meeting.probability >= needed_for_collision(
+                self.rules.threshold, not (first.light or second.light), warned
+            )
+        ahead_s = meeting.loss_time_s - max(first.time_s, second.time_s)
+        return meeting.probability >= needed_for_separation(self.rules.threshold, ahead_s)
 
     def _consider(self, first: Held, second: Held) -> None:
         """Opens an alert for a pair that has none, if it needs one."""
@@ -195,16 +204,18 @@ class Monitor:
         conflict.threat_m = self._index.threat_m(first.row, second.row)
         self._open.move_to_end(conflict)
         meetings = {severity: self._meet(first, second, self._opening[severity]) for severity in self._severities}
+        warned = conflict.risk["separation"].on
         for severity, meeting in meetings.items():
-            latch, least = conflict.risk[severity], self.rules.threshold * _HOLDING_SHARE
+            latch, least = conflict.risk[severity], self._least_held[severity]
             held = latch.on and (
                 meeting.probability >= least or self._meet(first, second, self._holding[severity]).probability >= least
             )
-            latch.update(conflict.time_s, self._raises(first, second, severity, meeting), held)
+            latch.update(conflict.time_s, self._raises(first, second, severity, meeting, warned), held)
         standing = [severity for severity in meetings if conflict.risk[severity].on]
         severity = conflict.severity = next(
             each for each in (*standing, conflict.severity, *meetings) if each in meetings
         )
+        conflict.set_level(meetings)
         picture = geometry.picture(
             self._index.paths, first.row, second.row, meetings[severity], self._opening[severity]
         )

@@ -32,7 +32,7 @@ def read_paths(path: Path, monitor: Monitor, also: Callable[[list[Forecast]], No
         paths = np.concatenate(parts, dtype=PATH)
         if monitor.dropped and not len(paths):
             reasons = ", ".join(f"{count} {reason}" for reason, count in monitor.dropped.items())
-            raise GeoATFError(f"no line is a forecast ({reasons}); `geoatf forecast` makes them from a recording")
+            raise GeoATFError(f"no line is a forecast ({reasons}); `geoatf forecast` makes them as JSON lines")
     return Paths(as_rows(paths))
 
 

@@ -128,7 +128,9 @@ def sampled_loss_s(a, b):
     velocity, radius_m = (later - offset) / 0.01, 0.66 * NAUTICAL_MILE_M
     product = offset * velocity.conj()
     tau_s = (radius_m**2 - np.abs(offset) ** 2) / product.real
-    flat = (np.abs(offset) <= radius_m) | ((np.abs(product.imag / np.abs(velocity)) <= radius_m) & (product.real < 0) & (tau_s <= 35))
+    flat = (np.abs(offset) <= radius_m) | (
+        (np.abs(product.imag / np.abs(velocity)) <= radius_m) & (product.real < 0) & (tau_s <= 35)
+    )
     return min(times_s[flat & (np.abs(p[:, 2] - q[:, 2]) <= 450 * FOOT_M)], default=np.inf)
 
 

@@ -150,4 +150,4 @@ def test_the_level_is_soon_and_likely_and_does_not_flap():
     (life,) = lives(Monitor().update(in_order(EAST.forecasts(), west.forecasts())))
     assert [level for level, _ in groupby(alert.level for alert in life[:-1])] == ["advisory", "alert"]
     first = next(alert for alert in life if alert.level == "alert")
-    assert first.probability >= 0.8 and first.loss_time - first.time <= 120
+    assert first.probability >= 0.9 and first.loss_time - first.time <= 120

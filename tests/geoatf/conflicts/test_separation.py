@@ -19,8 +19,6 @@ GEOD = pyproj.Geod(ellps="WGS84")
 with_and_without_bounds = pytest.mark.parametrize("bounds", [None, (1500, 1500, 120)])
 
 
-
-
 def test_a_head_on_pair_is_advised_then_alerted_with_the_right_times_and_place():
     (life,) = conflicts(EAST, WEST)
     assert life[0].aircraft == ("00f001", "00f002") and life[0].probability == 1
@@ -223,7 +221,9 @@ def test_the_probability_comes_from_all_of_both_aircraft_s_paths(east, west, exp
         return changed([ahead], path=away.path, alternatives=[Alternative(probability, ahead.path)])
 
     alerts = Monitor().update(forecast(EAST, east, 0) + forecast(WEST, west, 180))
-    assert [(a.probability, a.level, round(a.loss_time - T0)) for a in alerts] == [(expected, "advisory", 280)] * bool(expected)
+    assert [(a.probability, a.level, round(a.loss_time - T0)) for a in alerts] == [(expected, "advisory", 280)] * bool(
+        expected
+    )
 
 
 def test_a_forecast_without_bounds_gets_fitted_ones_so_that_the_threshold_acts():

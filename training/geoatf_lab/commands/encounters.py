@@ -68,7 +68,8 @@ def encounters(
         unseen = chosen == Part.TEST and recording.test_from_s == math.inf
         work.append((Flights(recording, Part.VALIDATION if unseen else chosen, split_seed), "collision"))
     if trajair:
-        work.append((Flights(read_trajair(trajair)), "collision"))
+        flights = Flights(read_trajair(trajair))
+        work += (flights, "collision"), (flights, None)
     if fit_bounds:
         typer.echo(report.fitted_bounds([flights for flights, severity in work if severity]))
         return

@@ -15,30 +15,19 @@ from geoatf.conflicts.rules import Rules
 from geoatf.errors import GeoATFError
 from geoatf.forecaster import DEAD_RECKONING, Forecaster
 from geoatf.messages import Forecast
-from geoatf.reports import from_states
 from geoatf.scoring import truth
 from geoatf.scoring.errors import axis_errors_m
 from geoatf.units import AHEAD_S, STEP_S, STEPS, Floats
 from geoatf_lab.data import recordings
 from geoatf_lab.data.recordings import Part, Recording
 from geoatf_lab.trajair.protocol import Scenes
+from geoatf_lab.trajair.served import reports_of
 
 _EXACT = messages.Bounds(*[[0.0] * STEPS] * 3)
-_TRAJAIR_RUNWAY = np.array([[40.774548, -79.959237, 0], [40.778630, -79.942803, 0]])
 
 
 def read_trajair(path: Path) -> Recording:
-    """TrajAir's scenes one after another, with a made-up address for each aircraft of each."""
-    scenes = Scenes.read(path)
-    east_m, north_m, _ = geodesy.to_chart(*_TRAJAIR_RUNWAY)
-    left_ahead_up_m = 1000 * scenes.position_km[:, [1, 0, 2]].astype(np.float64)
-    offsets_m = geodesy.turn(left_ahead_up_m * [-1, 1, 1], -np.arctan2(east_m, north_m))
-    lat, lon, alt_m = geodesy.from_chart(_TRAJAIR_RUNWAY[0], offsets_m).T
-    _, starts, scene = np.unique(scenes.scene, return_index=True, return_inverse=True)
-    first_s, last_s = np.minimum.reduceat(scenes.second, starts), np.maximum.reduceat(scenes.second, starts)
-    time_s = 1.6e9 + (np.cumsum(last_s - first_s + 60) - last_s)[scene] + scenes.second
-    reports = from_states(Counter(), time_s=time_s, address=scenes.run + 1, lat=lat, lon=lon, alt_m=alt_m)
-    return Recording(path.name, reports.take(reports["time_ms"].argsort(kind="stable")), test_from_s=0)
+    return Recording(path.name, reports_of(Scenes.read(path)), test_from_s=0)
 
 
 def paths_of(forecasts: Iterable[Forecast], exact: bool = False) -> Paths:
