@@ -146,7 +146,7 @@ def _fly(
     (time_s, end_s), now_s = times_s, max(first.time_s, second.time_s)
     a_now, b_now = leg_at(first, 0, now_s, first.axes), leg_at(second, 0, now_s, first.axes)
     widest_m = minima.widest_radius_m(first, second, a_now, b_now, limits)
-    loss_s, until_s, span_s = math.inf, -math.inf, 0.0
+    loss_s, until_s, span_s, apart = math.inf, -math.inf, 0.0, limits.collision
     while time_s + span_s < end_s - 1e-3:
         time_s += span_s
         span_s = stretch_s(first, second, time_s, end_s)
@@ -165,6 +165,9 @@ def _fly(
         enter_s, leave_s = _breach_s(pair, volume, span_s)
         if enter_s < leave_s:
             loss_s, until_s = min(loss_s, time_s + enter_s), time_s + leave_s
+        apart = apart and minima.stands_off(a, b, volume.radius_m)
+        if apart and enter_s >= leave_s:  # errors alone are no collision risk, until the paths begin to close
+            continue
         share = _TOGETHER if volume.in_trail or widest_m < math.inf else 1.0
         ahead_a, ahead_b = direction(a.velocity) * share, direction(b.velocity) * share
         for trial in range(len(errors)):

@@ -21,8 +21,10 @@ from geoatf.units import STEP_S, STEPS, Ints
 
 _CELL_M = (80_000.0, 600_000.0)  # of the fine grid and the coarse one
 _LARGEST_HALF_M = (60_000.0, LONGEST_PATH_M + 2 * WIDEST_BOUND_M)  # of the boxes in each
-_CELL_S = 30.0
-_CHAINS = 1 << 18
+_CELL_S = 60.0
+_CELLS = 1 << 16
+# A cell has two chains: its aircraft's newest forecasts, and replaced ones, which only a source that lags looks at.
+_CELL = np.dtype([("head", "i4", 2), ("replaced_s", "f8")])
 _TRIES = 8  # in a crowd, how many neighbours get a first look for each one that is wanted
 # A threat's distance counts a metre of height as 8 m, as well clear does, and a second of waiting as 20 m.
 _UP_WEIGHT, _WAIT_MPS = 8.0, 20.0
@@ -31,7 +33,7 @@ _BOX = np.dtype(
         ("time_s", "f8"),
         ("replaced_s", "f8"),  # the time of the aircraft's next forecast
         ("address", "u4"),
-        ("chain", "i4"),
+        ("cell", "i4"),
         ("older", "i4"),  # the rows next to it in its chain, or -1
         ("newer", "i4"),
         ("centre", "f4", 4),  # x, y, z and altitude
@@ -43,21 +45,45 @@ _BOX = np.dtype(
 
 
 @helper
-def _chain(grid: int, x: int, y: int, z: int, period: int) -> int:
-    return (grid * 40_503 + x * 73_856_093 + y * 19_349_663 + z * 83_492_791 + period * 2_654_435_761) % _CHAINS
+def _cell(grid: int, x: int, y: int, z: int, period: int) -> int:
+    return (grid * 40_503 + x * 73_856_093 + y * 19_349_663 + z * 83_492_791 + period * 2_654_435_761) % _CELLS
 
 
 @helper
-def _cells(centre: float, reach: float, size: float) -> tuple[int, int]:
+def _span(centre: float, reach: float, size: float) -> tuple[int, int]:
     return math.floor((centre - reach) / size), math.floor((centre + reach) / size) + 1
 
 
+@helper
+def _link(boxes: Any, cells: Any, row: int) -> None:
+    box = boxes[row]
+    head, chain = cells[box.cell].head, int(box.replaced_s < math.inf)
+    box.older, box.newer, head[chain] = head[chain], -1, row
+    if box.older >= 0:
+        boxes[box.older].newer = row
+
+
 @kernel
-def _link(boxes: Any, heads: Any, paths: Paths, row: int, replaces: int, separation: Limits) -> None:
+def _unlink(boxes: Any, cells: Any, row: int) -> None:
+    box = boxes[row]
+    if box.older >= 0:
+        boxes[box.older].newer = box.newer
+    if box.newer >= 0:
+        boxes[box.newer].older = box.older
+    else:
+        cells[box.cell].head[int(box.replaced_s < math.inf)] = box.older
+
+
+@kernel
+def _add(boxes: Any, cells: Any, paths: Paths, row: int, replaces: int, separation: Limits) -> None:
     box, path = boxes[row], paths[row]
     box.time_s, box.replaced_s, box.address = path.time_s, math.inf, path.address
     if replaces >= 0:
+        _unlink(boxes, cells, replaces)
         boxes[replaces].replaced_s = path.time_s
+        _link(boxes, cells, replaces)
+        cell = cells[boxes[replaces].cell]
+        cell.replaced_s = max(cell.replaced_s, path.time_s)
     for axis in range(4):
         low, high = math.inf, -math.inf
         for k in range(STEPS + 1):
@@ -72,22 +98,8 @@ def _link(boxes: Any, heads: Any, paths: Paths, row: int, replaces: int, separat
         box.velocity[axis] = (path.point[0, 1, axis] - path.point[0, 0, axis]) / path.step_s
     grid = int(box.half[:3].max() > _LARGEST_HALF_M[0])
     x, y, z = box.centre[0] // _CELL_M[grid], box.centre[1] // _CELL_M[grid], box.centre[2] // _CELL_M[grid]
-    box.chain = _chain(grid, int(x), int(y), int(z), int(box.time_s // _CELL_S))
-    box.older, box.newer = heads[box.chain], -1
-    if box.older >= 0:
-        boxes[box.older].newer = row
-    heads[box.chain] = row
-
-
-@kernel
-def _unlink(boxes: Any, heads: Any, row: int) -> None:
-    box = boxes[row]
-    if box.older >= 0:
-        boxes[box.older].newer = box.newer
-    if box.newer >= 0:
-        boxes[box.newer].older = box.older
-    else:
-        heads[box.chain] = box.older
+    box.cell = _cell(grid, int(x), int(y), int(z), int(box.time_s // _CELL_S))
+    _link(boxes, cells, row)
 
 
 @helper
@@ -117,29 +129,37 @@ def _threat_m(a: Any, b: Any) -> float:
 
 
 @kernel
-def _neighbours(boxes: Any, heads: Any, row: int, margin_m: float) -> Ints:
+def _cells_around(cells: Any, own: Any, margin_m: float, first_s: float, last_s: float) -> list[int]:
+    """Those that hold any box, and could hold the centre of one that overlaps `own`."""
+    numbers = [0][:0]  # empty, but of a type that numba can tell
+    for grid in range(2):
+        reach_m = _LARGEST_HALF_M[grid] + margin_m
+        for period in range(*_span((first_s + last_s) / 2, (last_s - first_s) / 2, _CELL_S)):
+            for x in range(*_span(own.centre[0], own.half[0] + reach_m, _CELL_M[grid])):
+                for y in range(*_span(own.centre[1], own.half[1] + reach_m, _CELL_M[grid])):
+                    for z in range(*_span(own.centre[2], own.half[2] + reach_m, _CELL_M[grid])):
+                        number = _cell(grid, x, y, z, period)
+                        if max(cells[number].head[0], cells[number].head[1]) >= 0 and number not in numbers:
+                            numbers.append(number)
+    return numbers
+
+
+@kernel
+def _neighbours(boxes: Any, cells: Any, row: int, margin_m: float) -> Ints:
     """The forecasts of other aircraft whose boxes overlap a row's, the nearest threat first."""
     own = boxes[row]
     # The other aircraft's forecast is its newest up to a step after this one's time, if that still stands.
     first_s, last_s = own.time_s - STANDS_S, own.time_s + STEP_S
-    found, walked = [], [-1]
-    for grid in range(2):
-        reach_m = _LARGEST_HALF_M[grid] + margin_m
-        for period in range(*_cells((first_s + last_s) / 2, (last_s - first_s) / 2, _CELL_S)):
-            for x in range(*_cells(own.centre[0], own.half[0] + reach_m, _CELL_M[grid])):
-                for y in range(*_cells(own.centre[1], own.half[1] + reach_m, _CELL_M[grid])):
-                    for z in range(*_cells(own.centre[2], own.half[2] + reach_m, _CELL_M[grid])):
-                        chain = _chain(grid, x, y, z, period)
-                        other = heads[chain]
-                        if other < 0 or chain in walked:  # two cells may share a chain
-                            continue
-                        walked.append(chain)
-                        while other >= 0:
-                            box = boxes[other]
-                            stands = first_s <= box.time_s <= last_s < box.replaced_s
-                            if stands and box.address != own.address and _overlap(box, own, margin_m):
-                                found.append(other)
-                            other = box.older
+    found = []
+    for number in _cells_around(cells, own, margin_m, first_s, last_s):
+        for chain in range(1 + (cells[number].replaced_s > last_s)):
+            other = cells[number].head[chain]
+            while other >= 0:
+                box = boxes[other]
+                stands = first_s <= box.time_s <= last_s < box.replaced_s
+                if stands and box.address != own.address and _overlap(box, own, margin_m):
+                    found.append(other)
+                other = box.older
     rows = np.array(found, np.int64)
     # The address breaks ties, since the order of the rows depends on traffic elsewhere.
     threats_m = np.array([_threat_m(own, boxes[other]) + boxes[other].address * 1e-10 for other in rows])
@@ -152,8 +172,8 @@ def _in_reach(first: Any, second: Any, limits: Limits) -> bool:
 
 
 @kernel
-def _threats(boxes: Any, heads: Any, paths: Paths, row: int, most: int, collision: Limits, separation: Limits) -> Ints:
-    own, rows, count = paths[row], _neighbours(boxes, heads, row, 0.0), 0
+def _threats(boxes: Any, cells: Any, paths: Paths, row: int, most: int, collision: Limits, separation: Limits) -> Ints:
+    own, rows, count = paths[row], _neighbours(boxes, cells, row, 0.0), 0
     for other in rows[: most * _TRIES]:
         if count == most:
             break
@@ -174,7 +194,8 @@ class Index:
     def __init__(self, collision: Limits, separation: Limits) -> None:
         self.paths = Paths(as_rows(np.zeros(0, PATH)))
         self._boxes = np.zeros(0, _BOX)
-        self._heads = np.full(_CHAINS, -1, np.int32)
+        self._cells = np.zeros(_CELLS, _CELL)
+        self._cells["head"] = -1
         self._free: list[int] = []
         self._collision, self._separation = collision, separation
 
@@ -190,16 +211,16 @@ class Index:
                 array.resize(size + len(self._free), refcheck=False)  # in place, so that no second copy is held
         row = self._free.pop()
         self.paths[row] = path
-        _link(self._boxes, self._heads, self.paths, row, replaces, self._separation)
+        _add(self._boxes, self._cells, self.paths, row, replaces, self._separation)
         return row
 
     def remove(self, row: int) -> None:
-        _unlink(self._boxes, self._heads, row)
+        _unlink(self._boxes, self._cells, row)
         self._free.append(row)
 
     def threats(self, row: int, most: int) -> list[int]:
         """The rows that could come too close to one, the nearest threat first."""
-        rows = _threats(self._boxes, self._heads, self.paths, row, most, self._collision, self._separation)
+        rows = _threats(self._boxes, self._cells, self.paths, row, most, self._collision, self._separation)
         return rows.tolist()  # type: ignore[no-any-return]
 
     def threat_m(self, first: int, second: int) -> float:
@@ -207,5 +228,5 @@ class Index:
 
     def around(self, row: int, margin_m: float) -> Ints:
         """The addresses of the aircraft that are within a margin of a row's box, the nearest first."""
-        addresses: Ints = self._boxes["address"][_neighbours(self._boxes, self._heads, row, margin_m)]
+        addresses: Ints = self._boxes["address"][_neighbours(self._boxes, self._cells, row, margin_m)]
         return addresses

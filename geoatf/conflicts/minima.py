@@ -211,6 +211,13 @@ def keeps_spacing(a: Leg, b: Leg) -> bool:
 
 
 @helper
+def stands_off(a: Leg, b: Leg, radius_m: float) -> bool:
+    """Whether a pair is outside a radius and not closing."""
+    pair = relative(a, b)
+    return length(pair.offset) > radius_m and dot(direction(pair.offset), pair.velocity) > -_STEADY_MPS
+
+
+@helper
 def in_formation(a: Leg, b: Leg) -> bool:
     """Whether a pair keeps its spacing at a distance that no controller would have given it."""
     return length(b.position - a.position) < _WELL_CLEAR_AT_AIRFIELD_M and keeps_spacing(a, b)
@@ -220,7 +227,8 @@ def in_formation(a: Leg, b: Leg) -> bool:
 def may_be_unaware(a: Leg, b: Leg) -> bool:
     """Whether a pair that keeps its spacing is very close, yet neither in close formation nor using an airfield."""
     explained = _either_in(Airspace.IGNORED, a, b) or _both_in(Airspace.AIRFIELD, a, b) or _on_parallel_finals(a, b)
-    return _FORMATION_M < length(b.position - a.position) < _WELL_CLEAR_AT_AIRFIELD_M and not explained
+    steady = length(b.velocity - a.velocity) < 2 * _STEADY_MPS
+    return _FORMATION_M < length(b.position - a.position) < _WELL_CLEAR_AT_AIRFIELD_M and steady and not explained
 
 
 @helper

@@ -23,6 +23,7 @@ MOST_PATHS = 5  # of one forecast: the best guess, then its alternatives
 LONGEST_PATH_M, WIDEST_BOUND_M = 400_000.0, 50_000.0  # Mach 5
 
 _DRIFT_MPS = 0.7  # level aircraft report up to 128 ft/min
+# Alternatives take this many times their variance off the square of a bound, but leave this share of the bound.
 _EXPLAINED, _LEAST_SHARE = 2.0, 0.5
 _AIRLINE_CALLSIGN = re.compile(r"[A-Z]{3}\d")
 _VISUAL_SQUAWKS = ("7000", "1200")
@@ -66,7 +67,7 @@ def _is_light(forecast: Forecast) -> bool:
         return True  # a helicopter, glider, balloon, ultralight or drone, or on a visual flight
     if forecast.alt_m > _LIGHT_TOP_M or category in ("A2", "A3", "A4", "A5", "A6"):
         return False
-    fastest_kt = 180 if category == "A1" else 115 if _AIRLINE_CALLSIGN.match(forecast.callsign or "") else 145
+    fastest_kt = 180 if category == "A1" else 115 if _AIRLINE_CALLSIGN.match(forecast.callsign or "") else 138
     return forecast.speed_mps < fastest_kt * KNOT_MPS
 
 
