@@ -14,8 +14,8 @@ SIGMAS_IN_BOUND90 = 1.645
 # Channels of the output, as `Network` lists them
 BOUNDS, FIRST_ALTERNATIVE, EACH_ALTERNATIVE, PROBABILITY = 3, 6, 4, 3
 # An alternative is left out if it is less likely than this, or nearer than this to another path, on average
-_LEAST_PROBABILITY = 0.015
-_LEAST_DIFFERENCE_M = 60.0
+_LEAST_PROBABILITY = 0.02
+_LEAST_DIFFERENCE_M = 120.0
 _FURTHEST_M = 1e6  # no aircraft gets this far in four minutes
 
 
