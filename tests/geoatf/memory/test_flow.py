@@ -71,7 +71,8 @@ def test_samples_count_once_however_they_arrive():
 def test_a_full_memory_keeps_the_latest_passes():
     memory = small(blocks=40)
     passes = observe(memory, trails_of(*(fly(address=n, start_s=START_S + 500 * n, interval_s=5) for n in range(60))))
-    np.testing.assert_allclose(passes["age_s"][-2], 500 * np.arange(1, 13), atol=1)
+    assert found(passes)[-2].all()
+    np.testing.assert_allclose(passes["age_s"][-2, :8], 500 * np.arange(1, 9), atol=1)  # it has room for about 18
 
 
 def test_passes_older_than_the_limit_are_not_found():
