@@ -22,6 +22,7 @@ PAIR_MS = 10_000  # CPR's own limit on the time between an even and an odd frame
 _STEP_MS = STEP_S * 1000
 _CONFIRMING_MS = 3_000
 _IDENTIFYING_MS = 12_000  # by then a vehicle has said that it is one
+_SMOOTH_CHANGES = 6  # more than two phantoms can make while they pass each other
 _EARLIER_MS = 3_000
 _RATE_BASE_MS = (2_000, 12_000)  # shorter is all rounding; longer is no fresher than the history
 _SURE_MPS = 8.0  # a noisy chain waits until its velocity has this standard deviation
@@ -32,7 +33,7 @@ _DIGIT_0 = text_number("0")
 
 @helper
 def end(chain: Record) -> None:
-    chain.fixes = chain.sampled = chain.overlaps = chain.fault = 0
+    chain.fixes = chain.sampled = chain.overlaps = chain.smooth_changes = chain.fault = 0
     chain.paired = chain.confirmed = False
 
 
@@ -58,6 +59,10 @@ def extend(chain: Record, fix: Record) -> None:
     if chain.confirmed and chain.last.time_ms < chain.due_ms - _EARLIER_MS:
         chain.earlier = chain.last.velocity
     motion.follow(chain, fix)
+    if not chain.confirmed:
+        # The even frames of one aircraft and the odd ones of another pair to a place where neither is, in a zigzag.
+        smooth = abs(chain.motion.kink_m.imag) < 60 and abs(chain.motion.kink_m.real) < 600
+        chain.smooth_changes = chain.smooth_changes + (fix.kind != chain.last.kind) if smooth else 0
     chain.kind_ms[fix.kind], chain.kind_place[fix.kind] = fix.time_ms, complex(fix.lat, fix.lon)
     chain.last = fix
 
@@ -80,17 +85,6 @@ def velocity_miss_mps(chain: Record, speed_mps: float, track_deg: float) -> floa
 
 
 @helper
-def _parities_agree(chain: Record, disputed: bool) -> bool:
-    """The even frames of one aircraft and the odd ones of another pair to a place where neither is, in a zigzag."""
-    kink_m, other_ms = chain.motion.kink_m, chain.kind_ms[1 - chain.last.kind]
-    just_paired = chain.last.time_ms - other_ms <= 1000 * chain.motion.leg_s + 1
-    if not just_paired or abs(kink_m.imag) > 60 or abs(kink_m.real) > 600:
-        return False
-    noise_m = sqrt(chain.motion.along_variance + chain.motion.cross_variance)
-    return bool(not disputed or (chain.fixes >= 6 and noise_m + abs(kink_m.real) < 200))
-
-
-@helper
 def is_proven(chain: Record, identified: bool, disputed: bool) -> bool:
     """Has a new chain shown enough for its first forecast? `identified`: no category is still to come."""
     reported, age_ms = chain.last.velocity, chain.last.time_ms - chain.first_ms
@@ -98,7 +92,8 @@ def is_proven(chain: Record, identified: bool, disputed: bool) -> bool:
         return False
     if not identified and age_ms < _IDENTIFYING_MS and length(chain.motion.velocity_mps) < TAXI_MPS:
         return False
-    if chain.last.kind != STATE and chain.last.source == motion.ADSB and not _parities_agree(chain, disputed):
+    own_frames = chain.last.kind != STATE and chain.last.source == motion.ADSB
+    if own_frames and disputed and chain.smooth_changes < _SMOOTH_CHANGES:
         return False
     miss_mps = velocity_miss_mps(chain, reported.speed_mps, reported.track_deg)
     if miss_mps < 10 + reported.speed_mps / 4:

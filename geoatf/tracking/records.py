@@ -107,6 +107,7 @@ IDENTITY = _record(callsign="u8", squawk="u4", category="u2", selected_alt_m="f4
 
 CHAIN = _record(
     fixes="i4",  # 0 for a chain that is not in use
+    smooth_changes="i4",  # until it is confirmed: changes between even and odd frames since it last zigzagged
     paired="?",  # its place on the globe does not rest on one pair of frames
     confirmed="?",
     fault="u1",  # the `Reason` why it cannot be an aircraft in flight, if any
