@@ -26,6 +26,9 @@ _NEAR_DEG = 2.0  # 220 km: further than a forecast and its bounds reach
 _HOLD = 0.5  # an open visit needs only this share of the threshold, so that it does not flap
 _LEAVE_M = 30.0  # likewise, an aircraft that is inside leaves only when it is this far above or below
 _MOST_AIRCRAFT = 200_000
+_FLIGHTS = 4  # of one address at once: a replay may show an aircraft that is also flying now
+
+_Key = tuple[str, int]
 
 
 class _Finding(NamedTuple):
@@ -58,7 +61,7 @@ class ZoneMonitor:
             columns = np.arange(math.floor(west - wider_deg), math.ceil(east + wider_deg)) % 360
             self._near[max(int(south + 90 - _NEAR_DEG), 0) : math.ceil(north + 90 + _NEAR_DEG), columns] = True
         self._pressure = Pressure()
-        self._aircraft: OrderedDict[str, _Aircraft] = OrderedDict()  # the longest silent first
+        self._aircraft: OrderedDict[_Key, _Aircraft] = OrderedDict()  # the longest silent first
         self._waited_s = 0.0
 
     @property
@@ -95,7 +98,7 @@ class ZoneMonitor:
         """Takes over from an earlier run, given what it published. Visits to zones that have gone are ended."""
         names, events = {zone.name for zone in self.zones}, []
         for event in {event.id: event for event in published}.values():
-            aircraft = self._aircraft.setdefault(event.icao24, _Aircraft(event.time, self._waited_s))
+            aircraft = self._aircraft.setdefault(self._key(event), _Aircraft(event.time, self._waited_s))
             aircraft.time_s = max(aircraft.time_s, event.time)
             if event.state != "end":
                 if event.zone in names and event.zone not in aircraft.visits:
@@ -104,8 +107,15 @@ class ZoneMonitor:
                     events.append(replace(event, state="end", reason="lost"))
         return events
 
+    def _key(self, message: Forecast | ZoneEvent) -> _Key:
+        """The flight of that address which is near in time, or else an unused one, or else the furthest in time."""
+        keys = [(message.icao24, number) for number in range(_FLIGHTS)]
+        apart_s = {key: abs(message.time - self._aircraft[key].time_s) for key in keys if key in self._aircraft}
+        near = [key for key in apart_s if apart_s[key] <= MAX_LAG_S]
+        return near[0] if near else max(keys, key=lambda key: apart_s.get(key, math.inf))
+
     def _follow(self, forecast: Forecast) -> Iterator[ZoneEvent]:
-        aircraft = self._aircraft.setdefault(forecast.icao24, _Aircraft(-math.inf, self._waited_s))
+        aircraft = self._aircraft.setdefault(key := self._key(forecast), _Aircraft(-math.inf, self._waited_s))
         gap_s = forecast.time - aircraft.time_s
         if -MAX_LAG_S <= gap_s <= 0:  # late, or delivered again
             return
@@ -131,7 +141,7 @@ class ZoneMonitor:
                     aircraft.visits[zone.name] = last
         aircraft.time_s, aircraft.heard_s = forecast.time, self._waited_s
         aircraft.anchor = forecast.lat, forecast.lon, forecast.alt_m
-        self._aircraft.move_to_end(forecast.icao24)
+        self._aircraft.move_to_end(key)
 
     def _in_reach(self, ways: Ways, leg: Floats, aircraft: _Aircraft) -> dict[Zone, list[Area]]:
         """The areas that it may reach or has just passed, and the zones that it is visiting."""

@@ -1,6 +1,7 @@
 import json
 import random
 from dataclasses import replace
+from itertools import chain
 
 import msgspec
 import pytest
@@ -133,6 +134,13 @@ def test_duplicates_other_clocks_and_a_restart_change_nothing(monitor):
     before, second = monitor(circle()).update(forecasts[:10]), monitor(circle())
     assert before + second.restore(before) + second.update(forecasts[6:]) == expected
     assert [event.reason for event in monitor(circle(name="another")).restore(before)] == ["lost"]
+
+
+def test_a_replay_of_the_same_aircraft_is_another_visit(monitor):
+    live = CESSNA.forecasts()
+    replayed = [msgspec.structs.replace(forecast, time=forecast.time - 86_400) for forecast in live]
+    first, second = lives(monitor(circle()).update(chain(*zip(live, replayed, strict=True))))
+    assert first == monitor(circle()).update(live) and len(second) == len(first)
 
 
 def test_impossible_forecasts_are_passed_over(monitor):

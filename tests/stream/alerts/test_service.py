@@ -31,13 +31,13 @@ def test_kafka_gives_the_alerts_that_a_file_does_and_bad_records_are_counted(kaf
 
 
 def test_a_flat_out_replay_with_one_partition_a_second_behind_gives_the_same_alerts(kafka):
-    hour = [(replace(EAST, at_s=at_s), replace(WEST, at_s=at_s), at_s) for at_s in range(300, 3600, 700)]
-    early = in_order(*(east.forecasts(at_s - 300, at_s + 120) for east, _, at_s in hour))
-    late = in_order(*(west.forecasts(at_s - 300, at_s + 120) for _, west, at_s in hour))
+    hour = [(replace(EAST, at_s=at_s), replace(WEST, at_s=at_s, phase_s=0), at_s) for at_s in range(300, 3600, 700)]
+    eastbound = in_order(*(east.forecasts(at_s - 300, at_s + 120) for east, _, at_s in hour))
+    westbound = in_order(*(west.forecasts(at_s - 300, at_s + 120) for _, west, at_s in hour))
     service = service_of(kafka, linger_s=3)
-    steps = lambda: service.state == "idle", publish(kafka, early), asyncio.sleep(1), publish(kafka, late)
-    asyncio.run(serve(service, *steps))
-    expected, alerts = offline(in_order(early, late)), asyncio.run(published(kafka))
+    steps = publish(kafka, westbound), asyncio.sleep(1), publish(kafka, eastbound)
+    asyncio.run(serve(service, lambda: service.state == "idle", *steps))
+    expected, alerts = offline(in_order(eastbound, westbound)), asyncio.run(published(kafka))
     assert alerts == expected and len(lives(alerts)) == 5
     first, *others = lives(alerts)
     assert missing(expected, itertools.chain(*others)) == first[:1] and missing(expected, alerts) == []
