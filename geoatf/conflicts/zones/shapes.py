@@ -59,7 +59,8 @@ def _zone(feature: Feature) -> Zone:
         Area(area.rings, area.floor_m + elevation_m if area.floor_m else -math.inf, area.ceiling_m + elevation_m)
         for area in feature.areas
     ]
-    return Zone(str(feature.properties.get("name", ""))[:100], areas, known[reference], elevation_m)
+    name = "".join(filter(str.isprintable, str(feature.properties.get("name", ""))[:100]))
+    return Zone(name, areas, known[reference], elevation_m)
 
 
 def read_zones(path: Path | str) -> list[Zone]:
