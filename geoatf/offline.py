@@ -17,17 +17,18 @@ _SWITCH_INTERVAL_S = 0.000_05
 def forecast_all(forecaster: Forecaster, batches: Iterable[Reports], write: Callable[[Forecasts], object]) -> None:
     """Like `write(forecaster.update(batch))` for each batch, with the same forecasts in the same order.
 
-    This thread reads and tracks, a second runs memory and the network, and a third writes. They overlap
+    This thread reads and tracks, a second searches memory, a third runs the network, and a fourth writes. They overlap
     because the kernels, the network and Arrow release the GIL.
     """
     written: deque[Future[object]] = deque()
-    stages = predicting, writing = [ThreadPoolExecutor(1, name) for name in ("predict", "write")]
+    stages = recalling, predicting, writing = [ThreadPoolExecutor(1, name) for name in ("recall", "predict", "write")]
     switch_interval_s = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     try:
         for trails in map(forecaster.track, batches):
             for first in range(0, len(trails), _PIECE_TRAILS):
-                predicted = predicting.submit(forecaster.predict, trails[first : first + _PIECE_TRAILS])
+                recalled = recalling.submit(forecaster.recall, trails[first : first + _PIECE_TRAILS])
+                predicted = predicting.submit(lambda before: before.result()(), recalled)
                 written.append(writing.submit(lambda before: write(before.result()), predicted))
                 while written and (written[0].done() or len(written) >= _IN_FLIGHT):
                     written.popleft().result()

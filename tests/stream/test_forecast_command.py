@@ -179,7 +179,7 @@ def test_a_small_run_loads_only_what_it_needs_and_says_when_it_compiles(tmp_path
 import sys
 from geoatf_stream.cli.main import main
 try:
-    main(["forecast", "{recording}", "-o", "{tmp_path}/x.jsonl", "--model", "dead-reckoning"])
+    main(["forecast", "{recording}", "-o", "{tmp_path}/x.jsonl"])
 finally:
     print({{"aiohttp", "aiokafka", "confluent_kafka", "matplotlib", "pyarrow", "pyproj", "torch"}} & set(sys.modules))
     sys.modules["numba"].njit(lambda: 1)()
