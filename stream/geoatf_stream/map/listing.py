@@ -24,7 +24,8 @@ class Listed(NamedTuple):
 def _listed(sky: Sky, held: Open[Any], at: float) -> Listed:
     message = held.message
     now_s = max([message.time, *(aircraft.time_s(at) for aircraft in sky.aircraft_of(message))])
-    return Listed(message, now_s, isinstance(message, Alert) and message.closest_time < now_s, sky.is_stale(held, at))
+    passed = isinstance(message, Alert) and max(message.closest_time, message.loss_time) < now_s
+    return Listed(message, now_s, passed, sky.is_stale(held, at))
 
 
 def _order(listed: Listed, box: Box) -> tuple[bool, bool, bool, bool, bool, float, str]:

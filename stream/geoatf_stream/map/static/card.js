@@ -22,11 +22,14 @@ function wayOf(points, trackDeg) {
   return Math.abs(turn) < 10 ? "Straight on" : `${turn > 0 ? "Right" : "Left"} to ${degrees(course)}°`;
 }
 
+const lengthOf = (points) => points.slice(1).reduce((sum, to, k) => sum + Math.hypot(to.x - points[k].x, to.y - points[k].y), 0);
+
 function showWays({ aircraft, forecast, alternatives }) {
   const best = aircraft.points.filter(({ time }) => time >= forecast.time);
   const rest = 1 - alternatives.reduce((sum, { probability }) => sum + probability, 0);
+  const pace = (share) => (share > 1.02 ? ", faster" : share < 0.98 ? ", slower" : "");
   const row = ({ points, probability }, k) => [
-    wayOf(points, forecast.track_deg) + (k ? "" : " (forecast)"),
+    wayOf(points, forecast.track_deg) + (k ? pace(lengthOf(points) / lengthOf(best)) : " (forecast)"),
     altitudeText(points.at(-1).alt),
     percent(probability),
   ];
@@ -73,7 +76,7 @@ export function showCard({ selection }) {
     track: degrees(forecast.track_deg),
     squawk: forecast.squawk ?? "–",
     selected: forecast.selected_alt_m === null ? "–" : altitudeText(forecast.selected_alt_m),
-    made: `By ${forecast.model}, from the report of ${timeText(forecast.time)} UTC, ${dateText(forecast.time)}.`,
+    made: `By ${forecast.model}, at ${timeText(forecast.time)} UTC on ${dateText(forecast.time)}`,
   });
   drawProfile($("profile"), selection);
   showWays(selection);

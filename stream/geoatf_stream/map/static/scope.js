@@ -87,7 +87,7 @@ export class Scope {
     }
     if (zoom > 4.5 && all.length <= MOST_WITH_PATHS) {
       const others = all.filter((aircraft) => aircraft !== selection?.aircraft);
-      this.#drawPaths(pen, others.filter(({ stale }) => !stale), strength, labelAll);
+      this.#drawPaths(pen, others.filter(({ stale }) => !stale), strength, labelAll && !selection && !opened);
       this.#drawPaths(pen, others.filter(({ stale }) => stale), strength * STALE_STRENGTH, false);
     }
     for (const aircraft of this.onScreen.filter(isMarked)) labels.aircraft(aircraft, this.clock, marked.get(aircraft.id), 1);
