@@ -43,7 +43,7 @@ def build_app(
     attribution: str = "",
     label: str = "",
 ) -> web.Application:
-    policy = _policy(tiles)
+    policy, drawing = _policy(tiles), asyncio.Lock()
 
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
         response.headers.update({"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff"})
@@ -66,7 +66,8 @@ def build_app(
         zoom, x, y = (int(request.match_info[name]) for name in "zxy")
         if zoom > basemap.MAX_ZOOM or max(x, y) >= 2**zoom:
             raise web.HTTPNotFound
-        svg = await asyncio.to_thread(basemap.tile, zoom, x, y)
+        async with drawing:  # side by side, a new page's tiles would each load the coasts
+            svg = await asyncio.to_thread(basemap.tile, zoom, x, y)
         return web.Response(text=svg, content_type="image/svg+xml", headers={"Cache-Control": "max-age=3600"})
 
     app = web.Application(middlewares=[guard(local, token)], client_max_size=4096)

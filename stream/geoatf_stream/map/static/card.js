@@ -19,7 +19,7 @@ function wayOf(points, trackDeg) {
     course += leg - course - 360 * Math.round((leg - course) / 360);
   });
   const turn = course - trackDeg;
-  return Math.abs(turn) < 10 ? "Straight on" : `${turn > 0 ? "Right" : "Left"} to ${degrees(course)}°`;
+  return Math.abs(turn) < 4 ? "Straight on" : `${turn > 0 ? "Right" : "Left"} to ${degrees(course)}°`;
 }
 
 const lengthOf = (points) => points.slice(1).reduce((sum, to, k) => sum + Math.hypot(to.x - points[k].x, to.y - points[k].y), 0);

@@ -57,8 +57,12 @@ function goTo({ id }) {
   select(id, frameSelection);
 }
 
+/** The aircraft comes last, so it wins where its whole path does not fit. */
 function uncoverSelection({ aircraft }) {
-  uncover(map, [aircraft.px, aircraft.py]);
+  for (const point of [aircraft.points.at(-1), aircraft]) {
+    scope.refresh();
+    uncover(map, scope.camera.pixels([point], aircraft)[0]);
+  }
 }
 
 function open(warning) {
@@ -138,7 +142,7 @@ addEventListener("hashchange", () => {
   const link = readLink();
   untouched &&= !link;
   if (link) map.setView(link.centre, link.zoom, { animate: false });
-  select(link ? link.selected : traffic.selected);
+  select(link ? link.selected : traffic.selected, uncoverSelection);
 });
 addEventListener("keydown", ({ key }) => {
   if (key !== "Escape") return;
@@ -162,7 +166,7 @@ $("unlock").onsubmit = (event) => {
 $("ramp").style.background = `linear-gradient(90deg, ${SHADES})`;
 $("ticks").append(...RAMP.map((_, k) => node("span", rounded(k * RAMP_STEP_FT) + (k === RAMP.length - 1 ? " ft" : ""))));
 
-traffic.selected = linked?.selected ?? null;
+[traffic.selected, onSelection] = [linked?.selected ?? null, uncoverSelection];
 writeLink(map, traffic.selected, untouched);
 setInterval(show, SHOW_MS);
 server.keepAsking(ask, take);

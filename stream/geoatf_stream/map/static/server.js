@@ -35,7 +35,7 @@ export class Server {
   async get(url, request) {
     const headers = this.hasToken ? { Authorization: `Bearer ${sessionStorage.getItem(TOKEN_KEY)}` } : {};
     const post = request && { method: "POST", body: JSON.stringify(request) };
-    const response = await fetch(url, { ...post, headers, signal: AbortSignal.timeout(GIVE_UP_MS) });
+    const response = await fetch(url, { ...post, headers, priority: "high", signal: AbortSignal.timeout(GIVE_UP_MS) });
     if (response.status === 401) throw new Locked();
     if (!response.ok) throw new Error(`${url}: ${response.status}`);
     return response.json();
