@@ -14,10 +14,11 @@ from geoatf.messages import Forecast
 from geoatf.units import STEP_S, STEPS
 
 LIVE_WITHIN_S = 30.0  # a forecast this close to the host's clock is of the present
+KEPT_S = 90.0  # of its own time, for which a silent aircraft is kept
 
 _FOLLOWS_WITHIN_S = 60.0  # forecasts further apart than this do not join into one trail
 _OVERDUE_S = 3.0  # of wall time, after the next forecast was due
-_KEPT_S, _KEPT_WALL_S = 90.0, 10.0  # a silent aircraft is kept until both have passed
+_KEPT_WALL_S = 10.0
 _FASTEST = 1000.0  # times real time
 _JITTER = 1.25
 _RATE_ANCHORS = 5  # the rate is measured over this many
@@ -107,6 +108,6 @@ class Aircraft:
         return [_decode(message) for time_s, message in kept if 0 < self.anchor.time - time_s <= STEPS * STEP_S + 1]
 
 
-def is_gone(silent_s: float, rate: float, final: bool) -> bool:
-    """After `silent_s` of wall time. The wall limit allows for a replay's hiccups, and so not once input is `final`."""
-    return silent_s * rate > _KEPT_S and (final or silent_s > _KEPT_WALL_S)
+def is_gone(silent_s: float, rate: float) -> bool:
+    """After `silent_s` of wall time. The wall limit allows for the hiccups of a fast replay."""
+    return silent_s * rate > KEPT_S and silent_s > _KEPT_WALL_S

@@ -72,7 +72,8 @@ class _Follower:
             for tp, records in batches.items():
                 self._take_all(records, old_ends[tp], now)
                 self._positions[tp], self._sky.answered_at[self._role] = records[-1].offset + 1, now
-            await asyncio.sleep(_ROUND_S if sum(map(len, batches.values())) < _ROUND_RECORDS else 0)
+            behind = any(self._positions[tp] < (consumer.highwater(tp) or 0) for tp in batches)
+            await asyncio.sleep(0 if behind else _ROUND_S)
 
     async def _skip_ahead(self, consumer: AIOKafkaConsumer, old_ends: outage.Ends) -> None:
         for tp, end in old_ends.items():

@@ -13,7 +13,7 @@ import numpy as np
 
 from geoatf.messages import Alert, Forecast, Heartbeat, ZoneEvent, ZoneOutline
 from geoatf.reports import Box, address_of, address_text
-from geoatf_stream.api.aircraft import Aircraft, is_gone
+from geoatf_stream.api.aircraft import KEPT_S, Aircraft, is_gone
 from geoatf_stream.api.events import Event, EventLog, Place
 from geoatf_stream.api.source import Source
 
@@ -123,10 +123,9 @@ class Sky:
 
     def expire(self, at: float) -> None:
         """Forgets what has been silent for long by its own clock. The last picture of an input that ended stays."""
-        final = self.source.ended
-        until = self.forecast_at if final else at
-        for key in [k for k, each in self.aircraft.items() if is_gone(until - each.anchor.heard_at, each.rate, final)]:
-            del self.aircraft[key]
+        gone = self._landed_before_the_end() if self.source.ended else self._silent(at)
+        for aircraft in gone:
+            del self.aircraft[aircraft.icao24]
         self._expire_open(self.alerts, at)
         self._expire_open(self.zone_events, at)
         for instance, (heartbeat, heard_at) in list(self.heartbeats.items()):
@@ -134,9 +133,17 @@ class Sky:
                 del self.heartbeats[instance]
                 self.zones_revision += self.zones.pop(instance, None) is not None
 
+    def _silent(self, at: float) -> list[Aircraft]:
+        return [each for each in self.aircraft.values() if is_gone(at - each.anchor.heard_at, each.rate)]
+
+    def _landed_before_the_end(self) -> list[Aircraft]:
+        """An input that ends is one recording or simulation, played in the order of its times."""
+        end_s = max((each.anchor.time for each in self.aircraft.values() if len(each.trail) > 1), default=0.0)
+        return [each for each in self.aircraft.values() if each.anchor.time < end_s - KEPT_S]
+
     def _expire_open(self, held: dict[str, Open[Message]], at: float) -> None:
         """For when the alert service stops before it has ended them."""
         for key, each in list(held.items()):
             rate = min((aircraft.rate for aircraft in self.aircraft_of(each.message)), default=1.0)
-            if is_gone(at - each.heard_at, rate, final=False):
+            if is_gone(at - each.heard_at, rate):
                 del held[key]

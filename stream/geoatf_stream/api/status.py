@@ -14,6 +14,7 @@ Checking = Literal["checking", "partly", "idle", "behind", "starting", "nobody",
 
 _BROKER_SILENCE_S = 3.0  # it is asked every second
 _GAP_S, _DUE_SLACK_S = 3.5, 2.5
+_DRAIN_S = 1.0  # the last forecasts of an input may still be on their way
 _GAP_AIRCRAFT = 3  # one or two that fall silent may only have landed
 _BEST_FIRST: tuple[Checking, ...] = ("checking", "partly", "idle", "behind", "starting", "nobody")
 
@@ -47,7 +48,7 @@ def _is_gap(sky: Sky, at: float) -> bool:
 def _feed(sky: Sky, at: float) -> Feed:
     if not is_reading(sky, "forecasts", at):
         return "no_broker" if "forecasts" in sky.answered_at else "connecting"
-    if sky.source.ended:
+    if sky.source.ended and at - sky.forecast_at >= _DRAIN_S:
         return "ended"
     if sky.forecast_at == -math.inf:
         return "waiting"
