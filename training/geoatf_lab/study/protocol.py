@@ -29,6 +29,7 @@ _FILTER_WINDOWS = 81_920  # 160 steps settle the filter's 27 numbers
 _VALIDATION_WINDOWS = 8192
 _TRIAL_RATES, _FIRST_TRIAL_RATE, _TRIAL_EPOCHS = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2), 1e-3, 3
 _RECORD = "run.json"
+_MAY_DIFFER = ("validation_windows", "bfloat16")  # these change a run's speed, and not what it is compared on
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def _fit(
         (home / loop.CHECKPOINT).unlink()
 
     progress = msgspec.json.decode((home / _RECORD).read_bytes(), type=Progress)
-    if changed := [name for name, value in run.items() if progress.run.get(name, value) != value]:
+    if changed := [name for name in run if name not in _MAY_DIFFER and progress.run.get(name, run[name]) != run[name]]:
         raise GeoATFError(f"{home} was trained with other {', '.join(changed)}; give another folder with -o")
     return progress
 
