@@ -1,4 +1,4 @@
-"""Do zone warnings come true? python -m benchmarks.zones FORECASTS.jsonl...
+"""Do zone warnings come true? python -m benchmarks.zones FORECASTS.jsonl[@FROM_S]...
 
 Circles of 2 NM are put on places that aircraft flew near. The truth is whether the aircraft's later anchors enter.
 """
@@ -59,9 +59,11 @@ def score(events: list[ZoneEvent], forecasts: list[Forecast]) -> str:
 
 
 def main() -> None:
-    for path in map(Path, sys.argv[1:]):
+    for name, _, from_s in (argument.partition("@") for argument in sys.argv[1:]):
+        path = Path(name)
         decoded = (decode_forecast(line, Counter()) for line in path.read_bytes().splitlines())
-        forecasts = sorted(filter(None, decoded), key=lambda each: (each.time, each.icao24))
+        tested = (each for each in decoded if each and each.time >= float(from_s or 0))
+        forecasts = sorted(tested, key=lambda each: (each.time, each.icao24))
         with tempfile.NamedTemporaryFile("w") as file:
             print(circles(forecasts), file=file, flush=True)
             zones = read_zones(file.name)

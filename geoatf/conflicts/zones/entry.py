@@ -20,6 +20,7 @@ from geoatf.units import STEPS, Floats
 
 _DEGREE_M = math.radians(RADIUS_M)
 _DRAWS = 64
+_LEAST_SHARE = 0.25
 _SIGMAS_IN_BOUND90 = 1.645
 ALONG, CROSS, UP = range(3)
 
@@ -57,7 +58,8 @@ class Ways(NamedTuple):
         chances = np.array([max(1 - sum(others), 0), *others])
         bounds_m = np.zeros((STEPS + 1, 3))
         bounds_m[1:].T[:] = bounds.along_m, bounds.cross_m, bounds.alt_m
-        return cls(paths, chances / chances.sum(), bounds_m)
+        # The bounds cover every fork. The other paths now stand for those, so each path gets a share of the bounds.
+        return cls(paths, chances / chances.sum(), bounds_m * max(chances[0], _LEAST_SHARE))
 
     def box(self) -> tuple[float, float, float, float]:
         """West, south, east and north of all that the draws can reach."""
