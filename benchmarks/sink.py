@@ -30,7 +30,7 @@ def main() -> None:
             _, status, used = os.wait4(process.pid, 0)
             assert status == 0
             cpu_s, size = used.ru_utime + used.ru_stime, sum(file.stat().st_size for file in folder.rglob("*.parquet"))
-            print(f"{count:,} forecasts: {cpu_s:.1f} CPU-s, {used.ru_maxrss >> 10} MB, {size / count:.0f} bytes each")
+            print(f"{count:,} forecasts: {cpu_s:.1f} CPU-s, {size / count:.0f} bytes each")
 
 
 if __name__ == "__main__":
