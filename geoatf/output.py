@@ -67,6 +67,9 @@ def output_file(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[Bina
                 if not special and target.exists():
                     shutil.copymode(target, draft)
                 yield file
+                if not special and not file.closed:
+                    file.flush()
+                    os.fsync(file.fileno())  # or a power cut could leave neither the old file nor the new
             if not special:
                 draft.replace(target)
     except BrokenPipeError:

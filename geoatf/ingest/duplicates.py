@@ -23,6 +23,8 @@ def _judge(reports: Reports, table: NDArray[np.int64], verdicts: NDArray[np.uint
         report = reports[row]
         state = report["kind"] == Kind.STATE.value or report["kind"] == Kind.GROUND_STATE.value
         key, place = (np.int64(report["address"]) + 1) * _MIX, 0
+        # An aircraft sends two or three frames of a kind in a second. Keeping them together keeps them in the cache.
+        sender = key if state else (key + report["kind"]) * _MIX
         if state:
             place = int(report["lat"] * 1e7) * _MIX + int(report["lon"] * 1e7)
         else:
@@ -30,7 +32,7 @@ def _judge(reports: Reports, table: NDArray[np.int64], verdicts: NDArray[np.uint
             for i in range(FRAME_BYTES - 4, FRAME_BYTES):
                 parity = parity << 8 | report["frame"][i]
             key = (key + (parity << 8 | report["frame"][4])) * _MIX
-        bucket = (key >> (64 - _BUCKET_BITS)) & ((1 << _BUCKET_BITS) - 1)
+        bucket = (sender >> (64 - _BUCKET_BITS)) & ((1 << _BUCKET_BITS) - 1)
         way = 0
         for other in range(_WAYS):
             if table[bucket, other, _KEY] == key:

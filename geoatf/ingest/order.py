@@ -4,14 +4,14 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from io import BufferedRandom
-from itertools import pairwise
 from tempfile import TemporaryFile, gettempdir
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geoatf.errors import GeoATFError
-from geoatf.reports import REPORT, Reports
+from geoatf.reports import REPORT, Reports, is_state
 from geoatf.rows import as_rows
 
 BATCH_ROWS = 32_768
@@ -99,13 +99,44 @@ def sort_all(batches: Iterable[Reports], progress: Callable[[float], None]) -> I
             yield batch
 
 
+class _Layout(NamedTuple):
+    """The bytes of a report that are stored: where they lie in it, and packed."""
+
+    in_report: np.dtype[np.void]
+    in_file: np.dtype[np.void]
+
+    @classmethod
+    def of(cls, *spans: tuple[int, int]) -> "_Layout":
+        parts = {
+            "names": [f"from_{start}" for start, _ in spans],
+            "formats": [f"V{end - start}" for start, end in spans],
+        }
+        places = {"offsets": [start for start, _ in spans], "itemsize": REPORT.itemsize}
+        return cls(np.dtype(parts | places), np.dtype(parts))  # type: ignore[call-overload]
+
+
+def _offset(field: str) -> int:
+    return int(REPORT.fields[field][1])  # type: ignore[index]
+
+
+_WHOLE = _Layout.of((0, REPORT.itemsize))
+# A frame leaves the fields of a state vector zero, and writing is the dearest part of sorting.
+_FRAME_ONLY = _Layout.of((0, _offset("lat")), (_offset("address"), REPORT.itemsize))
+
+
+class _Piece(NamedTuple):
+    offset: int
+    rows: int
+    layout: _Layout
+
+
 class _Runs:
     """Sorted runs in a file. Input that is already in order makes a single run, which needs no merging."""
 
     def __init__(self, file: BufferedRandom) -> None:
         self._file = file
-        self._starts: list[tuple[int, int]] = []  # each run's first time and row
-        self._rows, self._last_key = 0, _FAR
+        self._runs: list[tuple[int, list[_Piece]]] = []  # each with its first time
+        self._last_key = _FAR
 
     def add(self, batches: list[Reports]) -> None:
         keys = np.concatenate([np.empty(0, np.int64), *map(_keys, batches)])
@@ -114,26 +145,32 @@ class _Runs:
         if (keys[1:] < keys[:-1]).any():
             batches = [_sorted(batches)]
         if keys.min() < self._last_key:
-            self._starts.append((int(keys.min()) >> 8, self._rows))
-        self._rows, self._last_key = self._rows + len(keys), int(keys.max())
+            self._runs.append((int(keys.min()) >> 8, []))
+        self._last_key = int(keys.max())
         try:
-            self._file.writelines(batch.view(np.uint8).data for batch in batches)
+            for batch in batches:
+                layout = _WHOLE if is_state(batch).any() else _FRAME_ONLY
+                self._runs[-1][1].append(_Piece(self._file.tell(), len(batch), layout))
+                self._file.write(batch.view(layout.in_report).astype(layout.in_file, copy=False).data)
             self._file.flush()
         except OSError as error:
             raise GeoATFError(f"cannot sort the input in {gettempdir()}: {error.strerror}. Set TMPDIR") from None
 
     def merged(self) -> Iterator[Reports]:
-        if len(self._starts) == 1:
-            return self._read(0, self._rows, BATCH_ROWS)
-        bounds = pairwise([*self._starts, (0, self._rows)])
-        return merge([(start_ms, self._read(first, end, _SLICE_ROWS)) for (start_ms, first), (_, end) in bounds])
+        if len(self._runs) == 1:
+            return self._read(self._runs[0][1], BATCH_ROWS)
+        return merge([(start_ms, self._read(pieces, _SLICE_ROWS)) for start_ms, pieces in self._runs])
 
-    def _read(self, first: int, end: int, step: int) -> Iterator[Reports]:
-        for row in range(first, end, step):
-            self._file.seek(row * REPORT.itemsize)
-            reports = np.empty(min(step, end - row), REPORT)
-            self._file.readinto(reports.view(np.uint8).data)
-            yield Reports(as_rows(reports))
+    def _read(self, pieces: list[_Piece], step: int) -> Iterator[Reports]:
+        for offset, rows, layout in pieces:
+            for first in range(0, rows, step):
+                self._file.seek(offset + first * layout.in_file.itemsize)
+                stored = np.frombuffer(
+                    self._file.read(min(step, rows - first) * layout.in_file.itemsize), layout.in_file
+                )
+                reports = np.zeros(len(stored), REPORT)
+                reports.view(layout.in_report)[:] = stored
+                yield Reports(as_rows(reports))
 
 
 def sort_nearby(batches: Iterable[Reports]) -> Iterator[Reports]:

@@ -24,7 +24,10 @@ def _table(samples: np.ndarray) -> pa.Table:
 def save(path: Path, memory: FlowMemory, calibration: bytes) -> None:
     metadata = {_VERSION_KEY: str(VERSION), _CALIBRATION_KEY: calibration.hex()}
     schema = _table(np.zeros(0, SAMPLE)).schema.with_metadata(metadata)
-    with output_file(path) as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
+    with (
+        output_file(path) as file,
+        pq.ParquetWriter(file, schema, compression="zstd", write_page_checksum=True) as writer,
+    ):
         for samples in memory.contents():
             writer.write_table(_table(samples))
 
@@ -32,7 +35,7 @@ def save(path: Path, memory: FlowMemory, calibration: bytes) -> None:
 def load(path: Path, memory: FlowMemory) -> bytes:
     """Adds a file's samples to a memory, and gives its calibration."""
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
             metadata = file.schema_arrow.metadata or {}
             if _VERSION_KEY not in metadata:
                 raise ValueError("GeoATF did not write it")

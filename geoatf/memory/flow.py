@@ -31,25 +31,25 @@ class FlowMemory:
     @property
     def size_bytes(self) -> int:
         """The most that it will ever hold."""
-        tables = self._store.tails, self._store.places, self._store.flights
+        tables = self._store.tails, self._store.starts, self._store.places, self._store.flights
         return sum(array.nbytes for arrays in (self._store[:2], *tables) for array in arrays)
 
     def remember(self, samples: Samples) -> None:
         everyone = np.ones(len(samples), np.bool_)
-        self._add_and_search(samples, everyone, ~everyone, np.empty(0, search.SEEKER))
+        self._add_and_search(samples, everyone, ~everyone, np.empty(0, search.MOTION))
 
     def observe(self, samples: Samples, sound: Mask, ready: Mask, windows: Windows) -> Passes:
         """Remembers the samples that are sound, and finds the passes for the windows of those that are ready."""
-        seekers = np.empty(len(windows.anchor), search.SEEKER)
-        seekers["speed_mps"], seekers["course_rad"] = windows.speed_mps, windows.course_rad
-        seekers["climb_mps"], seekers["height_m"] = windows.velocity_mps[:, 2], windows.height_m
-        return self._add_and_search(samples, sound.copy(), ready.copy(), seekers)
+        motions = np.empty(len(windows.anchor), search.MOTION)
+        motions["speed_mps"], motions["course_rad"] = windows.speed_mps, windows.course_rad
+        motions["climb_mps"], motions["height_m"] = windows.velocity_mps[:, 2], windows.height_m
+        return self._add_and_search(samples, sound.copy(), ready.copy(), motions)
 
-    def _add_and_search(self, samples: Samples, sound: Mask, ready: Mask, seekers: NDArray[np.void]) -> Passes:
-        passes, callsigns = np.zeros((len(seekers), PASSES), PASS), samples["callsign"].copy().view("<i8")
+    def _add_and_search(self, samples: Samples, sound: Mask, ready: Mask, motions: NDArray[np.void]) -> Passes:
+        passes, callsigns = np.zeros((len(motions), PASSES), PASS), samples["callsign"].copy().view("<i8")
         rows = np.require(samples, SAMPLE, ["C", "W"])  # numba would compile again for another layout
         search.add_and_search(
-            self._store, rows, callsigns, sound, ready, seekers, float(self.max_age_s), self._scratch, passes
+            self._store, rows, callsigns, sound, ready, motions, float(self.max_age_s), self._scratch, passes
         )
         return passes
 

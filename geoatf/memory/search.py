@@ -1,6 +1,6 @@
 """Finds the earlier passes most like an aircraft's own, in three steps.
 
-1. Shortlist: read what is filed in the places around the anchor, and judge each track by that one point.
+1. Shortlist: read what is listed in the places around the anchor, and judge each track by that one point.
 2. Match: follow each shortlisted track to where it came abeam of the anchor, and judge it there.
 3. Lay out: resample the best tracks in the aircraft's own axes.
 
@@ -16,7 +16,7 @@ from geoatf.chart import xyz_m
 from geoatf.compiled import helper, kernel
 from geoatf.memory.layout import ABEAM, PASSES, PAST_STEPS
 from geoatf.memory.places import CELLS_M, SECTORS, band_of, cell_of, flight_key, place_key
-from geoatf.memory.store import BLOCK, HALF_TURN, NONE, Store, add, following, preceding, time_ms
+from geoatf.memory.store import BLOCK, HALF_TURN, NONE, Store, add, following, is_live, preceding, time_ms
 from geoatf.memory.table import find
 from geoatf.units import STEP_S, STEPS
 
@@ -27,6 +27,8 @@ _MOST_LEGS_WALKED = 24
 _MOST_FIXES = 64
 _SLOWEST_MPS = 15.0
 _ENDED_S = 60.0
+_LEAST_PACE, _MOST_PACE = 0.7, 1.4  # a pass is stretched in time no further than this
+_MOST_LISTED = 512  # more than the places and flights of one search can list
 _AIRLINE_BYTES = 0xFFFFFF  # a callsign's first three letters
 
 # The differences that each count as one unit of unlikeness
@@ -36,19 +38,21 @@ _HEIGHT_M, _HEIGHT_SHARE = 300.0, 0.12  # height matters less the higher an airc
 _SPEED_SHARE = 0.2
 _CLIMB_MPS = 5.0
 _AGE_S = 3_600.0
+# How much a track may stray, to the side and in height, for each metre from the point at which it is listed
+_SIDE_DRIFT, _HEIGHT_DRIFT = 0.2, 0.03
 _SAME_CALLSIGN_BONUS = 5.0
 _MOST_UNLIKE = 80.0
 
-# One aircraft, as a search needs it
-SEEKER = np.dtype([("speed_mps", "f8"), ("course_rad", "f8"), ("climb_mps", "f8"), ("height_m", "f8")])
+# How an aircraft moves at its anchor
+MOTION = np.dtype([("speed_mps", "f8"), ("course_rad", "f8"), ("climb_mps", "f8"), ("height_m", "f8")])
 _CANDIDATE = np.dtype([("unlikeness", "f8"), ("time_s", "f8"), ("address", "i8"), ("index", "i8")])
-_FIX = np.dtype([("right_m", "f8"), ("ahead_m", "f8"), ("up_m", "f8"), ("time_s", "f8")])
+_FIX_ROW = np.dtype([("right_m", "f8"), ("ahead_m", "f8"), ("up_m", "f8"), ("time_s", "f8")])
 
 Vector = tuple[float, float, float]
 
 
 class Scratch(NamedTuple):
-    filed: Any
+    listed: Any
     shortlist: Any
     matches: Any
     fixes: Any
@@ -56,11 +60,11 @@ class Scratch(NamedTuple):
 
 def new_scratch() -> Scratch:
     candidates = (np.zeros(count, _CANDIDATE) for count in (_SHORTLIST, PASSES))
-    return Scratch(np.zeros(512, _CANDIDATE), *candidates, np.zeros(_MOST_FIXES, _FIX))  # type: ignore[call-arg]
+    return Scratch(np.zeros(_MOST_LISTED, _CANDIDATE), *candidates, np.zeros(_MOST_FIXES, _FIX_ROW))  # type: ignore[call-arg]
 
 
 class _Query(NamedTuple):
-    """Times are counted from the anchor's, so those of passes are negative."""
+    """An aircraft's axes, and what passes are compared with. Every `time_s` in this file counts from its `time_ms`."""
 
     anchor: Vector
     right: Vector
@@ -97,8 +101,8 @@ class _Crossing(NamedTuple):
 
 
 @helper
-def _query(sample: Any, callsign: int, seeker: Any, max_age_s: float) -> _Query:
-    lat, lon, sine, cosine = radians(sample.lat), radians(sample.lon), sin(seeker.course_rad), cos(seeker.course_rad)
+def _query(sample: Any, callsign: int, motion: Any, max_age_s: float) -> _Query:
+    lat, lon, sine, cosine = radians(sample.lat), radians(sample.lon), sin(motion.course_rad), cos(motion.course_rad)
     east, north = (-sin(lon), cos(lon), 0.0), (-sin(lat) * cos(lon), -sin(lat) * sin(lon), cos(lat))
     return _Query(
         anchor=xyz_m(sample.lat, sample.lon),
@@ -108,17 +112,17 @@ def _query(sample: Any, callsign: int, seeker: Any, max_age_s: float) -> _Query:
         time_ms=sample.time_ms,
         address=sample.address,
         callsign=callsign,
-        speed_mps=max(seeker.speed_mps, _SLOWEST_MPS),
-        course_rad=seeker.course_rad,
-        climb_mps=seeker.climb_mps,
-        side_unit_m=_SIDE_CELLS * CELLS_M[band_of(seeker.speed_mps)],
-        height_unit_m=_HEIGHT_M + _HEIGHT_SHARE * max(seeker.height_m, 0.0),
+        speed_mps=max(motion.speed_mps, _SLOWEST_MPS),
+        course_rad=motion.course_rad,
+        climb_mps=motion.climb_mps,
+        side_unit_m=_SIDE_CELLS * CELLS_M[band_of(motion.speed_mps)],
+        height_unit_m=_HEIGHT_M + _HEIGHT_SHARE * max(motion.height_m, 0.0),
         max_age_s=max_age_s,
     )
 
 
 @helper
-def _fix(points: Any, blocks: Any, index: int, query: _Query) -> _Fix:
+def _in_axes(points: Any, blocks: Any, index: int, query: _Query) -> _Fix:
     """A stored point in the query's axes."""
     point = points[index]
     x, y, z = point.x - query.anchor[0], point.y - query.anchor[1], point.z - query.anchor[2]
@@ -131,8 +135,8 @@ def _fix(points: Any, blocks: Any, index: int, query: _Query) -> _Fix:
 
 
 @helper
-def _staleness(block: Any, time_s: float, query: _Query) -> float:
-    """The part of unlikeness that comes of when a pass was flown and by whom."""
+def _history_term(block: Any, time_s: float, query: _Query) -> float:
+    """The part of unlikeness that comes of when a pass was flown and by whom. It rules out what is not in the past."""
     if time_s >= (-_OWN_PAST_S if block.address == query.address else 0.0) or time_s < -query.max_age_s:
         return _MOST_UNLIKE
     same_callsign = (block.callsign == query.callsign) & (query.callsign != 0)
@@ -165,58 +169,61 @@ def _keep(best: Any, unlikeness: float, time_s: float, address: int, index: int)
 
 
 @helper
-def _collect(slots: Any, filed: Any, count: int) -> int:
+def _collect(slots: Any, listed: Any, count: int) -> int:
     for index in slots:
         if index == NONE:
             break
-        filed[count].index = index
+        listed[count].index = index
         count += 1
     return count
 
 
 @helper
-def _shortlist(store: Store, sample: Any, query: _Query, filed: Any, shortlist: Any) -> None:
+def _shortlist(store: Store, sample: Any, query: _Query, listed: Any, shortlist: Any) -> None:
     """From the four cells and two sectors nearest to the aircraft, and its callsign's flights through those cells."""
     points, blocks, band, count = store.points, store.blocks, band_of(query.speed_mps), 0
     sector = floor(query.course_rad / (2 * pi) * SECTORS - 0.5)
-    for corner in range(4):
-        cell = cell_of(band, sample.lat, sample.lon, corner // 2 - 0.5, corner % 2 - 0.5)
-        count = _collect(store.flights.rows[find(store.flights, flight_key(cell, query.callsign))], filed, count)
+    for north, east in ((-0.5, -0.5), (-0.5, 0.5), (0.5, -0.5), (0.5, 0.5)):
+        cell = cell_of(band, sample.lat, sample.lon, north, east)
+        count = _collect(store.flights.rows[find(store.flights, flight_key(cell, query.callsign))], listed, count)
         for turn in range(2):
-            count = _collect(store.places.rows[find(store.places, place_key(cell, sector + turn))], filed, count)
+            count = _collect(store.places.rows[find(store.places, place_key(cell, sector + turn))], listed, count)
     # Most of these reads miss the cache. With no branch between them, the processor makes many at once.
     for row in range(count):
-        candidate = filed[row]
-        point, fix = points[candidate.index], _fix(points, blocks, candidate.index, query)
+        candidate = listed[row]
+        point, fix = points[candidate.index], _in_axes(points, blocks, candidate.index, query)
         turned_rad = np.int16(point.course - round(query.course_rad / pi * HALF_TURN)) * (pi / HALF_TURN)
         # The further the point is from the anchor, the more its track may have changed on the way.
         away_m = abs(fix.ahead_m)
         cells = away_m / CELLS_M[band]
         candidate.unlikeness = (
-            ((fix.right_m - fix.ahead_m * turned_rad) / (query.side_unit_m + 0.2 * away_m)) ** 2
+            ((fix.right_m - fix.ahead_m * turned_rad) / (query.side_unit_m + _SIDE_DRIFT * away_m)) ** 2
             + (turned_rad / (_COURSE_RAD * (1 + 2 * cells))) ** 2
-            + ((fix.up_m - fix.ahead_m * query.climb_mps / query.speed_mps) / (query.height_unit_m + 0.03 * away_m))
+            + (
+                (fix.up_m - fix.ahead_m * query.climb_mps / query.speed_mps)
+                / (query.height_unit_m + _HEIGHT_DRIFT * away_m)
+            )
             ** 2
             + cells**2
         )
         candidate.time_s, candidate.address = fix.time_s, blocks[candidate.index // BLOCK].address
     _clear(shortlist)
     for row in range(count):
-        candidate = filed[row]
-        if candidate.unlikeness - _SAME_CALLSIGN_BONUS < shortlist[-1].unlikeness:
-            staleness = _staleness(blocks[candidate.index // BLOCK], candidate.time_s, query)
-            _keep(shortlist, candidate.unlikeness + staleness, candidate.time_s, candidate.address, candidate.index)
+        candidate = listed[row]
+        if candidate.unlikeness - _SAME_CALLSIGN_BONUS < shortlist[-1].unlikeness and is_live(blocks, candidate.index):
+            term = _history_term(blocks[candidate.index // BLOCK], candidate.time_s, query)
+            _keep(shortlist, candidate.unlikeness + term, candidate.time_s, candidate.address, candidate.index)
 
 
 @helper
 def _leg_abeam(points: Any, blocks: Any, index: int, query: _Query) -> int:
     """Walks a track from a point to the leg that comes abeam of the anchor, or nearest to that. Gives the leg's end."""
-    ahead_m = _fix(points, blocks, index, query).ahead_m
+    ahead_m = _in_axes(points, blocks, index, query).ahead_m
     for _ in range(_MOST_LEGS_WALKED):
         other = following(blocks, index) if ahead_m < 0 else preceding(blocks, index)
         if other == NONE:
             break
-        fix = _fix(points, blocks, other, query)
+        fix = _in_axes(points, blocks, other, query)
         if ahead_m < 0:
             if fix.time_s >= 0 or fix.ahead_m <= ahead_m:
                 break
@@ -232,7 +239,7 @@ def _leg_abeam(points: Any, blocks: Any, index: int, query: _Query) -> int:
 def _crossing(points: Any, blocks: Any, index: int, query: _Query) -> _Crossing:
     """Of the leg that ends at a point."""
     before = preceding(blocks, index)
-    start, end = _fix(points, blocks, before, query), _fix(points, blocks, index, query)
+    start, end = _in_axes(points, blocks, before, query), _in_axes(points, blocks, index, query)
     right_m, ahead_m, leg_s = end.right_m - start.right_m, end.ahead_m - start.ahead_m, end.time_s - start.time_s
     if ahead_m <= 0 or leg_s <= 0:
         return _Crossing(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
@@ -268,7 +275,7 @@ def _match(points: Any, blocks: Any, query: _Query, shortlist: Any, matches: Any
                 + ((crossing.pace - 1) / _SPEED_SHARE) ** 2
                 + ((crossing.climb_mps - query.climb_mps) / _CLIMB_MPS) ** 2
                 + (atan(np.float32(crossing.right_mps / crossing.ahead_mps)) / _COURSE_RAD) ** 2
-                + _staleness(blocks[index // BLOCK], crossing.time_s, query)
+                + _history_term(blocks[index // BLOCK], crossing.time_s, query)
             )
             _keep(matches, unlikeness, crossing.time_s, shortlist[rank].address, index)
 
@@ -277,7 +284,7 @@ def _match(points: Any, blocks: Any, query: _Query, shortlist: Any, matches: Any
 def _lay_out(points: Any, blocks: Any, query: _Query, index: int, fixes: Any, out: Any) -> None:
     """Fills in a `PASS` from the track whose leg abeam ends at `index`."""
     crossing, block = _crossing(points, blocks, index, query), blocks[index // BLOCK]
-    step_s = STEP_S / min(max(crossing.pace, 0.7), 1.4)
+    step_s = STEP_S / min(max(crossing.pace, _LEAST_PACE), _MOST_PACE)
     first_ms = query.time_ms + 1000 * (crossing.time_s + PAST_STEPS[0] * step_s)
     for _ in range(_MOST_FIXES // 2):
         before = preceding(blocks, index)
@@ -287,7 +294,7 @@ def _lay_out(points: Any, blocks: Any, query: _Query, index: int, fixes: Any, ou
     count, last_s = 0, crossing.time_s + STEPS * step_s
     out.ended = False
     while count < _MOST_FIXES and (count < 2 or fixes[count - 1].time_s < last_s):
-        fix = _fix(points, blocks, index, query)
+        fix = _in_axes(points, blocks, index, query)
         if index == NONE or fix.time_s >= 0:
             out.ended = fixes[count - 1].time_s < -_ENDED_S
             break
@@ -299,8 +306,8 @@ def _lay_out(points: Any, blocks: Any, query: _Query, index: int, fixes: Any, ou
         while leg < count - 2 and fixes[leg + 1].time_s < at_s:
             leg += 1
         # Beyond either end of the track, run on from two legs, since a short one is too noisy.
-        start = fixes[leg - 1 if leg and at_s > fixes[leg + 1].time_s else leg]
-        end = fixes[leg + 2 if leg + 2 < count and at_s < fixes[leg].time_s else leg + 1]
+        after_end, before_start = at_s > fixes[leg + 1].time_s, at_s < fixes[leg].time_s
+        start, end = fixes[max(leg - after_end, 0)], fixes[min(leg + 1 + before_start, count - 1)]
         share = (at_s - start.time_s) / max(end.time_s - start.time_s, 1.0)
         out.points_m[row, 0] = start.right_m + (end.right_m - start.right_m) * share
         out.points_m[row, 1] = start.ahead_m + (end.ahead_m - start.ahead_m) * share
@@ -321,12 +328,12 @@ def add_and_search(
     callsigns: Any,
     sound: Any,
     ready: Any,
-    seekers: Any,
+    motions: Any,
     max_age_s: float,
     scratch: Scratch,
     passes: Any,
 ) -> None:
-    """Adds each sample that is `sound`, and searches for each that is `ready`, which has a row of `seekers`.
+    """Adds each sample that is `sound`, and searches for each that is `ready`, which has a row of `motions`.
 
     They are taken one by one, so that the size of a batch changes nothing.
     """
@@ -335,8 +342,8 @@ def add_and_search(
         if sound[row]:
             add(store, samples[row], callsigns[row])
         if ready[row]:
-            query = _query(samples[row], callsigns[row], seekers[window], max_age_s)
-            _shortlist(store, samples[row], query, scratch.filed, scratch.shortlist)
+            query = _query(samples[row], callsigns[row], motions[window], max_age_s)
+            _shortlist(store, samples[row], query, scratch.listed, scratch.shortlist)
             _match(points, blocks, query, scratch.shortlist, scratch.matches)
             for rank in range(PASSES):
                 if scratch.matches[rank].index != NONE:

@@ -27,8 +27,8 @@ _CHECKED_STEPS = (0, 3, 7, 15)  # the scales of the others lie between these
 _KEEP_EVERY_S = 37.0  # forecasts that are closer together teach little more
 _KEPT = 7
 _AIRCRAFT = 1 << 16
-# The step in log scale: at first enough to settle within a few dozen flights, then a tenth of that
-_FIRST_RATE, _LAST_RATE, _HALVING_CHECKS = 0.05, 0.005, 1000
+# The step in log scale: at first enough to settle within a few dozen flights, then an eighth of that
+_FIRST_RATE, _LAST_RATE, _HALVING_CHECKS = 0.08, 0.01, 1000
 _MOST_LOG_SCALE = 1.1  # a factor of three
 
 _CHECK = np.dtype([("offset_m", "f4", 2), ("alt_m", "f4"), ("leg_m", "f4", 2), ("bound_m", "f4", 3)])

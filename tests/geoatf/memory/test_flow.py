@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from geoatf import Forecaster, GeoATFError
+from geoatf.memory import layout
 from geoatf.memory.flow import FlowMemory
 from geoatf.tracking.trails import samples
 from geoatf.tracking.windows import resample
@@ -152,3 +153,42 @@ def test_another_file_is_refused_as_memory_and_left_alone(tmp_path, content):
 
 def test_it_stays_under_700_mb():
     assert FlowMemory().size_bytes < 700e6
+
+
+def test_a_memory_that_has_wrapped_gives_only_passes_that_were_flown():
+    rng, memory = np.random.default_rng(0), small(blocks=30)
+    for n in range(1, 120):
+        at = (48, 2, 9000) if n % 2 else (-33, 151, 9000)
+        flight = fly(rng.integers(20, 400), address=n, at=at, start_s=START_S + 500 * n, interval_s=5)
+        passes = observe(memory, trails_of(flight))
+        assert (passes["known_steps"] >= 0).all()
+        abeam = passes[
+            found(passes) & (np.abs(passes["points_m"][..., layout.ABEAM, 1]) < 10) & (passes["known_steps"] > 1)
+        ]
+        assert (np.abs((abeam["age_s"] + 500) % 1000 - 500) < 80).all()  # each place is flown every 1,000 s
+
+
+def test_a_far_aircraft_with_the_same_address_and_times_takes_no_pass_away():
+    memory = small()
+    observe(memory, trails_of(fly(address=1, at=(-33, 151, 9000))))
+    observe(memory, trails_of(fly(address=1)))
+    assert found(observe(memory, trails_of(fly(address=2, start_s=START_S + 1000))))[5].sum() == 1
+
+
+def test_a_recording_that_is_run_again_is_kept_once_and_finds_its_passes_again():
+    memory = small()
+    trails = trails_of(*(fly(address=n % 3, start_s=START_S + 600 * n, interval_s=5) for n in range(80)))
+    first, again = observe(memory, trails), observe(memory, trails)
+    assert sum(map(len, memory.contents())) == trails["sound"].sum()
+    assert found(again).sum() > 0.98 * found(first).sum()
+
+
+def test_a_damaged_memory_file_is_refused(tmp_path):
+    forecaster = Forecaster(memory=tmp_path / "memory")
+    forecaster.update(fly(3000))
+    forecaster.save_memory()
+    content = bytearray((tmp_path / "memory").read_bytes())
+    content[300] ^= 1
+    (tmp_path / "memory").write_bytes(content)
+    with pytest.raises(GeoATFError, match="damaged"):
+        Forecaster(memory=tmp_path / "memory")

@@ -1,6 +1,6 @@
 """Makes position-only recordings, which hold most of the airports to learn from, look like a full feed.
 
-It looks one fix ahead, so it is for training copies alone and never for anything that is scored.
+It looks one fix ahead, so it is for the degraded copies alone, and never for a figure that is quoted.
 """
 
 import numpy as np

@@ -53,7 +53,7 @@ class _Job(NamedTuple):
 def _run_a_lap_before(memory: "FlowMemory", lap: Samples) -> None:
     """Fill memory with the same traffic a lap earlier, so that a recording's first flights teach as much as its last.
 
-    Memory then reaches back a little less than a lap, so no flight meets itself.
+    Memory then reaches back a little less than a lap, so no flight meets its own next ten minutes.
     """
     span_ms = int(np.ptp(lap["time_ms"]))
     lap["time_ms"] -= span_ms + _LAP_MARGIN_MS
@@ -74,8 +74,8 @@ def _track(reports: Reports, path: Path) -> Trails:
 def _examples(network: Network, job: _Job, trails: Trails) -> Iterator[Examples]:
     """One example for each window that the network would be served and whose next step is known."""
     future, preparer = truth.follow(trails, job.reports), Preparer(network)
-    if job.copy and preparer.memory is not None and len(trails):
-        _run_a_lap_before(preparer.memory, samples(trails))
+    if job.copy and preparer.memory is not None and trails["sound"].any():
+        _run_a_lap_before(preparer.memory, samples(trails).compress(trails["sound"]))
     for first in range(0, max(len(trails), 1), _CHUNK_TRAILS):
         chunk = trails[first : first + _CHUNK_TRAILS]
         windows, served, inputs = preparer.prepare(chunk)
