@@ -41,7 +41,7 @@ spec:
           ports:
             - {name: metrics, containerPort: 9464}
           resources:
-            # Flow memory alone grows to 1 GB, over hours, so the request is the limit.
+            # Flow memory grows for weeks, so the request is the limit.
             requests: {cpu: "1", memory: 2560Mi}
             limits: {memory: 2560Mi}
           startupProbe:

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import signal
 
 import pytest
@@ -26,6 +27,7 @@ def test_writers_and_readers_say_when_an_outage_begins_and_ends(broker, kafka, m
             await publisher.publish(next(batches))
             await publisher.flush()
             broker.process.send_signal(signal.SIGSTOP)
+            os.waitpid(broker.process.pid, os.WUNTRACED)  # noqa: ASYNC222  its threads can run on for a moment
             try:
                 await publisher.publish(next(batches))
                 flushing = asyncio.create_task(publisher.flush())
