@@ -1,7 +1,8 @@
 """The table of points: forecasts with a row for each point of each path, as DataFrames, CSV and Parquet hold them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ TEXT, NUMBER = pa.dictionary(pa.int32(), pa.string()), pa.float64()
 
 _BEST_DIGITS = [digits.DEGREE_DIGITS, digits.DEGREE_DIGITS, digits.METRE_DIGITS]
 _OTHER_DIGITS = [digits.ALTERNATIVE_DEGREE_DIGITS, digits.ALTERNATIVE_DEGREE_DIGITS, digits.ALTERNATIVE_METRE_DIGITS]
+_SCALES = 10.0 ** np.array([[_BEST_DIGITS] * STEPS, *[[_OTHER_DIGITS] * STEPS] * ALTERNATIVES])
 
 
 def _always(kind: Any, *names: str) -> list[pa.Field]:
@@ -60,14 +62,6 @@ def with_best_guess(probabilities: Floats) -> Floats:
     return np.concatenate([(1 - probabilities.sum(1, keepdims=True)).clip(min=0).round(6), probabilities], 1)
 
 
-def _rounded(points: Floats, decimals: list[int]) -> Floats:
-    scale = np.broadcast_to(10.0 ** np.array(decimals), points.shape[1:]).copy()  # NumPy is slow over rows of three
-    scaled: Floats = points * scale
-    np.rint(scaled, out=scaled)
-    scaled /= scale
-    return scaled
-
-
 def numbers(values: Floats) -> pa.Array:
     """A column in which NaN is null."""
     values = np.ascontiguousarray(values, np.float64).ravel()
@@ -75,12 +69,14 @@ def numbers(values: Floats) -> pa.Array:
     return pa.Array.from_buffers(NUMBER, len(values), [pa.py_buffer(valid), pa.py_buffer(values)])
 
 
-def texts(values: np.ndarray, text_of: Callable[[Any], str] = lambda raw: raw.decode(errors="replace")) -> pa.Array:
-    """A column of text, in which an empty one is null. Each distinct value, of up to 8 bytes, is spelled once."""
-    coded = pa.array(np.ascontiguousarray(values).view(f"u{values.itemsize}")).dictionary_encode()
-    distinct = coded.dictionary.to_numpy().view(values.dtype).tolist()
-    spelled = pa.array([text_of(value).strip() or None for value in distinct], pa.string())
-    return spelled.dictionary_encode().take(coded.indices)
+@lru_cache(maxsize=1 << 16)
+def _spelled(value: bytes | int) -> str | None:
+    return value.decode(errors="replace").strip() or None if isinstance(value, bytes) else address_text(value)
+
+
+def texts(values: np.ndarray) -> pa.Array:
+    """Addresses or callsigns as a column of text, in which an empty one is null."""
+    return pa.array(list(map(_spelled, values.tolist())), TEXT)
 
 
 def with_plain_text(table: pa.Table) -> pa.Table:
@@ -123,19 +119,20 @@ class Points:
     def of(cls, forecasts: Forecasts) -> "Points":
         """With the numbers rounded as the messages have them."""
         fields: dict[str, Any] = {
-            "icao24": texts(forecasts.address, address_text),
+            "icao24": texts(forecasts.address),
             "time": forecasts.time_s,
             "callsign": texts(forecasts.callsign),
             "model": [model for model, _ in forecasts.model],
-            "alt_source": texts(forecasts.alt_from_gnss, lambda from_gnss: "gnss" if from_gnss else "pressure"),
+            "alt_source": pa.DictionaryArray.from_arrays(
+                forecasts.alt_from_gnss.astype(np.int32), ["pressure", "gnss"]
+            ),
         }
-        fields |= zip(
-            (f"anchor_{name}" for name in POINT_COLUMNS), _rounded(forecasts.anchor, _BEST_DIGITS).T, strict=True
-        )
-        paths = np.zeros((len(forecasts), PATHS, STEPS, 3))
-        paths[:, 0] = _rounded(forecasts.path, _BEST_DIGITS)
-        given = forecasts.probabilities > 0
-        paths[:, 1:][given] = _rounded(forecasts.alternatives[given], _OTHER_DIGITS)
+        anchor = np.rint(forecasts.anchor * _SCALES[0, 0]) / _SCALES[0, 0]
+        fields |= zip((f"anchor_{name}" for name in POINT_COLUMNS), anchor.T, strict=True)
+        paths = np.empty((len(forecasts), PATHS, STEPS, 3))
+        np.multiply(forecasts.path, _SCALES[0], out=paths[:, 0])
+        np.multiply(forecasts.alternatives, _SCALES[1:], out=paths[:, 1:])
+        np.divide(np.rint(paths, out=paths), _SCALES, out=paths)
         probabilities = with_best_guess(np.floor(forecasts.probabilities * 1000 + 1e-6) / 1000)
         return cls(_fields_table(fields), paths, probabilities, np.ceil(forecasts.bound90 * 10) / 10)
 

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from geoatf.points import TEXT, numbers, texts
-from geoatf.reports import address_text
 from geoatf.tracks import Positions
 
 # OpenSky's names and units, so that `geoatf` and other tools read the table as a recording
@@ -27,7 +26,7 @@ def to_table(positions: Positions) -> pa.Table:
     values = np.c_[positions["point"], positions["velocity"], positions["selected_alt_m"]]
     columns = [
         positions["time_ms"] / 1000,
-        texts(positions["address"], address_text),
+        texts(positions["address"]),
         texts(positions["callsign"]),
         *(
             numbers(column.round(6 if name in ("lat", "lon") else 2))

@@ -7,13 +7,14 @@ follow them: each is decoded near where the last anchor's aircraft should be by 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import inf
-from typing import NewType
+from typing import Any, NewType
 
 import numpy as np
 
 from geoatf import geodesy
+from geoatf.compiled import kernel
 from geoatf.forecaster import DEAD_RECKONING, Forecaster
-from geoatf.reports import Kind, Reports
+from geoatf.reports import REPORT, Kind, Reports
 from geoatf.rows import Rows, as_rows
 from geoatf.tracking import decode
 from geoatf.tracking.trails import POINT, Column, Trails
@@ -86,7 +87,7 @@ class PositionDecoder:
 
     def __init__(self) -> None:
         self._latest = np.zeros(0, _ANCHOR)  # of each aircraft
-        self._velocity_frames: dict[int, tuple[float, int]] = {}  # by address: time_ms and payload
+        self._velocity_frames = np.zeros(0, REPORT)  # the recent ones
 
     def push(self, reports: Reports, trails: Trails) -> Positions:
         """The positions, by address and then time. A track's first anchors come with the one that confirms it."""
@@ -117,44 +118,57 @@ class PositionDecoder:
 
     def _between(self, reports: Reports, anchors: np.ndarray) -> np.ndarray:
         """The positions that the anchors vouch for."""
-        reports = reports.compress(reports["kind"] <= Kind.VELOCITY)
+        is_position = reports["kind"] <= Kind.STATE
+        reports, velocity_payloads = reports.compress(is_position), self._velocity_payloads(reports)[is_position]
         if not len(anchors):
             return np.zeros(0, POSITION)
         anchors = anchors[_key(anchors["position"]).searchsorted(_key(reports), "right") - 1]
         positions = anchors["position"].copy()
         since_ms = reports["time_ms"] - positions["time_ms"]
         vouched = (positions["address"] == reports["address"]) & (since_ms > 0) & (since_ms <= _VOUCHES_MS)
-        vouched &= (reports["kind"] != Kind.VELOCITY) & (reports["source"] == anchors["source"])
+        vouched &= reports["source"] == anchors["source"]
         since_s = np.where(vouched, since_ms / 1000, 0)
         expected = geodesy.from_chart(positions["point"], anchors["motion_mps"] * since_s[:, None])
 
         positions["time_ms"], positions["begins"] = reports["time_ms"], False
-        positions["point"] = np.c_[reports["lat"], reports["lon"], reports["alt_m"]]
-        positions["velocity"] = np.c_[reports["speed_mps"], reports["track_deg"], reports["vertical_rate_mps"]]
-        self._decode_frames(reports, vouched, expected, positions)
+        points = np.stack([reports[name] for name in ("lat", "lon", "alt_m")], -1)
+        velocities = np.stack([reports[name] for name in ("speed_mps", "track_deg", "vertical_rate_mps")], -1)
+        if len(frames := np.flatnonzero(vouched & (reports["kind"] != Kind.STATE))):
+            _decode(frames, _payloads(reports), velocity_payloads, expected, points, velocities)
+        positions["point"], positions["velocity"] = points, velocities
         np.copyto(positions["point"][:, 2], expected[:, 2], where=anchors["alt_from_gnss"])
         east_m, north_m, up_m = geodesy.to_chart(expected, positions["point"]).T
         near = (np.hypot(east_m, north_m) < _OFF_PATH_M) & (np.abs(up_m) < _OFF_HEIGHT_M + _OFF_HEIGHT_MPS * since_s)
         kept: np.ndarray = positions[vouched & near]
         return kept
 
-    def _decode_frames(self, reports: Reports, vouched: np.ndarray, expected: Floats, positions: np.ndarray) -> None:
-        is_velocity = reports["kind"] == Kind.VELOCITY
-        rows = np.flatnonzero(is_velocity | (vouched & (reports["kind"] != Kind.STATE)))
-        payloads = np.ascontiguousarray(reports["frame"][rows, 3:11]).view(">u8")[:, 0] & np.uint64(2**56 - 1)
-        columns = reports["address"][rows], reports["time_ms"][rows], is_velocity[rows], payloads, expected[rows]
-        points, velocities = [], []
-        for address, time_ms, velocity_frame, payload, near in zip(*(each.tolist() for each in columns), strict=True):
-            if velocity_frame:
-                self._velocity_frames[address] = time_ms, payload
-                continue
-            points.append(decode.lone_position(payload, tuple(near)) or (np.nan,) * 3)
-            heard_ms, velocity_payload = self._velocity_frames.get(address, (-inf, 0))
-            fresh = 0 <= time_ms - heard_ms <= _VELOCITY_LASTS_MS
-            velocities.append(decode.velocity(velocity_payload) if fresh else (np.nan,) * 3)
-        if points:
-            rows = rows[~is_velocity[rows]]
-            positions["point"][rows], positions["velocity"][rows] = points, velocities
+    def _velocity_payloads(self, reports: Reports) -> Ints:
+        """For each report, that of its aircraft's last velocity frame, or 0 if there is no recent one."""
+        frames = np.concatenate([self._velocity_frames, reports.compress(reports["kind"] == Kind.VELOCITY)])
+        if not (len(frames) and len(reports)):
+            return np.zeros(len(reports), np.int64)
+        self._velocity_frames = frames[np.abs(frames["time_ms"] - reports["time_ms"][-1]) <= _VELOCITY_LASTS_MS]
+        order = (keys := _key(frames)).argsort(kind="stable")
+        last = order[keys[order].searchsorted(_key(reports), "right") - 1]
+        age_ms = reports["time_ms"] - frames["time_ms"][last]
+        recent = (frames["address"][last] == reports["address"]) & (age_ms >= 0) & (age_ms <= _VELOCITY_LASTS_MS)
+        return np.where(recent, _payloads(frames)[last], 0)
+
+
+def _payloads(reports: np.ndarray) -> Ints:
+    payloads: Ints = np.ascontiguousarray(reports["frame"][:, 3:11]).view(">i8")[:, 0] & 2**56 - 1
+    return payloads
+
+
+@kernel
+def _decode(rows: Ints, payloads: Any, velocity_payloads: Any, expected: Floats, points: Any, velocities: Any) -> None:
+    for row in rows:
+        payload, points[row], velocities[row] = payloads[row], np.nan, np.nan
+        if decode.has_position(payload):
+            points[row, 0], points[row, 1] = decode.position_near(payload, expected[row, 0], expected[row, 1])
+            points[row, 2] = np.nan if decode.has_gnss_height(payload) else decode.altitude_m(payload)
+        if velocity_payloads[row]:
+            velocities[row, 0], velocities[row, 1], velocities[row, 2] = decode.velocity(velocity_payloads[row])
 
 
 def decoded(batches: Iterable[Reports], dropped: Counter[str] | None = None) -> Iterator[Positions]:
