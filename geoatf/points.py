@@ -62,11 +62,21 @@ def with_best_guess(probabilities: Floats) -> Floats:
     return np.concatenate([(1 - probabilities.sum(1, keepdims=True)).clip(min=0).round(6), probabilities], 1)
 
 
+def _column(kind: Any, values: np.ndarray, valid_bits: np.ndarray | None) -> pa.Array:
+    bits = None if valid_bits is None else pa.py_buffer(valid_bits)
+    return pa.Array.from_buffers(kind, values.size, [bits, pa.py_buffer(values)])
+
+
+def _validity(valid: Mask, counts: Ints | int) -> np.ndarray:
+    """Arrow's bits for runs of rows, each a multiple of 8 long."""
+    return (valid * np.uint8(255)).repeat(counts // 8)
+
+
 def numbers(values: Floats) -> pa.Array:
     """A column in which NaN is null."""
     values = np.ascontiguousarray(values, np.float64).ravel()
     valid = np.packbits(values == values, bitorder="little")
-    return pa.Array.from_buffers(NUMBER, len(values), [pa.py_buffer(valid), pa.py_buffer(values)])
+    return _column(NUMBER, values, valid)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -159,14 +169,15 @@ class Points:
         forecast, rank = np.nonzero(self.present)
         counts = STEPS * np.bincount(forecast, minlength=len(self))
         step_s = np.broadcast_to(self.step_s, len(self)).astype(np.int32)[forecast, None]
-        bound90 = np.full((3, len(rank), STEPS), np.nan)
+        bound90 = np.empty((3, len(rank), STEPS))  # only the best guesses' rows are filled, and the rest are null
         bound90[:, rank == 0] = self.bound90.transpose(2, 0, 1)
+        bounded = _validity((rank == 0) & np.isfinite(self.bound90[forecast, 0, 0]), STEPS)
         columns = {
             "rank": rank.astype(np.int32).repeat(STEPS),
             "probability": self.probabilities[forecast, rank].repeat(STEPS),
             "ahead_s": (step_s * np.arange(1, STEPS + 1, dtype=np.int32)).ravel(),
             **{name: self.paths[forecast, rank, :, axis].ravel() for axis, name in enumerate(POINT_COLUMNS)},
-            **{name: numbers(column) for name, column in zip(BOUND_COLUMNS, bound90, strict=True)},
+            **{name: _column(NUMBER, column, bounded) for name, column in zip(BOUND_COLUMNS, bound90, strict=True)},
         }
         for name in set(schema.names) - columns.keys():
             columns[name] = _repeated(self.fields[name].combine_chunks(), counts)
@@ -177,9 +188,7 @@ def _repeated(column: pa.Array, counts: Ints) -> pa.Array:
     """Each value as often as `counts` says, which is a multiple of 8. This takes a quarter of the time of `take`."""
     if column.type == TEXT:
         return pa.DictionaryArray.from_arrays(_repeated(column.indices, counts), column.dictionary, safe=False)
-    valid, values = None, column.fill_null(0) if column.null_count else column
-    if column.null_count:
-        valid = pa.py_buffer(
-            (255 * column.is_valid().to_numpy(zero_copy_only=False).astype(np.uint8)).repeat(counts // 8)
-        )
-    return pa.Array.from_buffers(column.type, counts.sum(), [valid, pa.py_buffer(values.to_numpy().repeat(counts))])
+    if not column.null_count:
+        return _column(column.type, column.to_numpy().repeat(counts), None)
+    valid = _validity(column.is_valid().to_numpy(zero_copy_only=False), counts)
+    return _column(column.type, column.fill_null(0).to_numpy().repeat(counts), valid)

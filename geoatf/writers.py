@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 TABLES = (".parquet", ".csv")
 
-_ROW_GROUP_ROWS = 1 << 16
+_ROW_GROUP_ROWS = 1 << 15
 _FORMULA = r"^([=+\-@\s])"  # a spreadsheet would run a cell that begins so
 _ENCODER = msgspec.json.Encoder()
 
