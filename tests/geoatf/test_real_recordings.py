@@ -40,7 +40,7 @@ def test_each_model_keeps_its_place_beside_dead_reckoning(shared, score, model, 
     assert figures["ratio"]["mde_240s"] <= most
 
 
-@pytest.mark.parametrize(("name", "test_from", "most"), [("paris", 1633615800, 0.435), ("helsinki", 1767697200, 0.38)])
+@pytest.mark.parametrize(("name", "test_from", "most"), [("paris", 1633615800, 0.405), ("helsinki", 1767697200, 0.365)])
 def test_the_terminal_areas_keep_their_accuracy_and_honest_bounds(shared, score, name, test_from, most):
     path = shared / f"data/tracks/{name}.parquet"
     figures = score([path], path, after=test_from)
