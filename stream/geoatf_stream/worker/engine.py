@@ -141,7 +141,7 @@ class Engine:
                 reports, source, found_on = reports.compress(at_home), source[at_home], found_on[at_home]
         with self._metrics.stage("track"):
             self._history.note(reports, records, source)
-            trails = self.forecaster.track(reports, found_on)  # type: ignore[arg-type, unused-ignore]
+            trails = self.forecaster.track(reports, found_on)
             if records[0].offset >= self._taken_over_at[records[0].partition]:  # or else they only rebuild tracks
                 anchors = [records[index] for index in source[trails["row"]].tolist()]
                 self.merge.add(trails.view(_TRAIL_BYTES), anchors, trails["time_ms"], trails["address"])
