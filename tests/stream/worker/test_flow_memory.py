@@ -23,7 +23,7 @@ def test_workers_share_flow_memory_and_a_new_one_refills_it(kafka, serve):
     wait_for(lambda: all(worker.metric("geoatf_partitions") == 2 and worker.ready() for worker in pair), "two owners")
     publish(kafka, past)
     wait_caught_up(kafka)
-    samples = len(Forecaster("dead-reckoning").track(np.concatenate(past)))
+    samples = Forecaster("dead-reckoning").track(np.concatenate(past))["sound"].sum()
     wait_for(
         lambda: sum(w.metric("geoatf_remembered_samples_total", source="live") for w in pair) == samples, "sharing"
     )
