@@ -18,7 +18,7 @@ import numpy as np
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from numpy.typing import ArrayLike, NDArray
 
-from geoatf.units import Mask
+from geoatf.units import Floats, Mask
 
 STUCK_S = 5.0
 LIVE_MS = 60_000  # an item whose own time is this near to its arrival is live
@@ -223,17 +223,23 @@ class Merge:
         """Which of the waiting items need wait no longer."""
         tags, horizon_ms = self._waiting.tags, self._horizon_ms()
         replayed, arrival_ms = tags["replayed"], tags["arrival_ms"]
-        if horizon_ms < math.inf:
-            lingered = arrival_ms + 1000 * self._linger_s <= horizon_ms
-        else:
-            lingered = tags["read_s"] + self._linger_s <= time.monotonic()
+        # For how long after each item's arrival every partition has been read
+        waited_s = (horizon_ms - arrival_ms) / 1000 if horizon_ms < math.inf else time.monotonic() - tags["read_s"]
+        lingered = waited_s >= self._linger_s
         if len(tags) > self._capacity:
             lingered |= arrival_ms <= np.sort(arrival_ms)[len(tags) // 2]
         ripe: Mask = (arrival_ms <= horizon_ms) & (lingered | ~replayed)
         if not ripe.all() and len(ripe_ms := np.sort(tags["time_ms"][ripe & replayed])):
             # A replayed item takes with it those that flew shortly before it, though they arrived after it.
             next_ripe_ms = np.append(ripe_ms, math.inf)[np.searchsorted(ripe_ms, tags["time_ms"])]
-            ripe |= replayed & (next_ripe_ms - tags["time_ms"] <= _SAME_SOURCE_MS)
+            taken = replayed & (next_ripe_ms - tags["time_ms"] <= _SAME_SOURCE_MS)
+            # They may be of another source, so they are taken only by whole lumps that have had time to come.
+            ripe |= taken & (waited_s >= _widest_pause_s(waited_s, self._linger_s)) if self._linger_s else taken
+        if not ripe.all():  # nothing overtakes an earlier item with its key, as the live end of a backlog would
+            keys = np.unique(tags["key"], return_inverse=True)[1]
+            first_unripe = np.full(len(tags), len(tags))
+            np.minimum.at(first_unripe, keys[~ripe], np.flatnonzero(~ripe))
+            ripe &= np.arange(len(tags)) < first_unripe[keys]
         return ripe
 
     def _promote(self, ripe: Mask) -> None:
@@ -246,6 +252,14 @@ class Merge:
         order[np.argsort(tags["key"][order], kind="stable")] = np.argsort(tags["key"], kind="stable")
         self._due = self._due.join(self._waiting.select(order[:count]))
         self._waiting = self._waiting.select(np.sort(order[count:]))
+
+
+def _widest_pause_s(waited_s: Floats, linger_s: float) -> float:
+    """A wait of a small part of `linger_s` that falls between two lumps, where the pause is longest."""
+    limits_s = linger_s / 8, linger_s / 3
+    waits_s = np.unique(np.append(waited_s.clip(*limits_s), limits_s))
+    widest = np.diff(waits_s).argmax()
+    return float(waits_s[widest : widest + 2].mean())
 
 
 def _known_end(consumer: AIOKafkaConsumer, tp: TopicPartition) -> float:

@@ -75,6 +75,22 @@ def test_a_flat_out_replay_with_one_partition_a_second_late_is_put_back_in_order
     assert times_ms == sorted(times_ms)
 
 
+def test_a_backlog_that_ends_in_the_present_stays_in_order_beside_a_faster_replay():
+    def lumps(partition):  # a lump every tenth of a second: a minute of the backlog, and ten of the replay
+        for lump in range(100):
+            arrival_ms = NOW_MS - 100 * (100 - lump) + partition
+            start_ms = NOW_MS - 60_000 * (100 - lump)
+            yield from ((arrival_ms, start_ms + 15_000 * n + partition, partition) for n in range(4))
+            yield from (
+                (arrival_ms, NOW_MS - 9_000_000 + 600_000 * lump + 15_000 * n, 7 + partition) for n in range(40)
+            )
+
+    topic = topic_of(*map(list, map(lumps, range(3))))
+    items = read_through(opened(topic, capacity=10**5, linger_s=2), topic, [500, 30, 170])
+    times_ms = [item[1] for item in items if item[2] < 7]
+    assert times_ms == sorted(times_ms)
+
+
 def test_a_silent_partition_holds_nobody_up_and_a_stuck_one_only_for_a_while(monkeypatch):
     topic = topic_of(live(0, range(10)), [], live(2, range(10)))
     merge = opened(topic)
