@@ -31,10 +31,11 @@ WARM_S = 240  # after this every track has a whole history
 _FRAMES = 2_000_000
 _ROUNDS = 3  # in turns, so that a busy neighbour slows both
 # Run by a small parent, since a child starts with its parent's peak memory
-_MEASURE = """import resource, subprocess, sys
+_MEASURE = """import resource, subprocess, sys, time
+started_s = time.monotonic()
 subprocess.run(sys.argv[1:], check=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print([usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000])"""
+print([usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000, time.monotonic() - started_s])"""
 
 
 def _histories(load):
@@ -68,7 +69,9 @@ def _dump1090_cpu_s(frames):
     """It decodes and tracks what is sent to its Beast port."""
     port, closed = free_port(), [(f"--net-{name}-port", "0") for name in ("ro", "ri", "sbs", "bo")]
     command = ["dump1090-mutability", "--net-only", "--quiet", "--net-bind-address", "127.0.0.1", "--net-bi-port", port]
-    process = subprocess.Popen([*map(str, command), *(word for pair in closed for word in pair)])
+    process = subprocess.Popen(
+        [*map(str, command), *(word for pair in closed for word in pair)], stderr=subprocess.DEVNULL
+    )
     time.sleep(1)
     with socket.create_connection(("127.0.0.1", port)) as connection:
         connection.sendall(write.beast(frames))
@@ -119,8 +122,10 @@ def start(recording, other, scratch):
         return json.loads(printed)
 
     first, *later = ([run(python) for python in (sys.executable, other)] for _ in range(1 + _ROUNDS))
-    (spent_s, peak_mb), (their_spent_s, their_peak_mb) = np.median(later, 0)
-    row("The first start, CPU-seconds", first[0][0], "the other", first[1][0])
+    (spent_s, peak_mb, _), (their_spent_s, their_peak_mb, _) = np.median(later, 0)
+    (first_spent_s, _, first_wait_s), (their_first_spent_s, _, their_first_wait_s) = first
+    row("The first start, seconds", first_wait_s, "the other", their_first_wait_s)
+    row("The first start, CPU-seconds", first_spent_s, "the other", their_first_spent_s)
     row("A small `geoatf forecast`, CPU-seconds", spent_s, "the other", their_spent_s)
     row("Its peak memory, MB", peak_mb, "the other", their_peak_mb)
 

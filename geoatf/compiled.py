@@ -50,6 +50,12 @@ class _Cache(FunctionCache):
         return key, _imports_digest(Path(self._py_func.__code__.co_filename))
 
 
+def is_cached(function: Any) -> bool:
+    """Whether a kernel has been compiled since it, or anything that it imports, last changed."""
+    digest = _imports_digest(Path(function.py_func.__code__.co_filename))
+    return any(key[-1] == digest for key in function._cache._cache_file._load_index())
+
+
 class _KernelCompiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
         """Without the collector of cycles, which would walk the compiler's millions of objects again and again."""

@@ -9,7 +9,7 @@ from geoatf.forecasts import Forecasts
 from geoatf.models import paths
 from geoatf.models.loading import Model
 from geoatf.models.names import DEAD_RECKONING
-from geoatf.models.preparer import Prepared, Preparer, example_inputs
+from geoatf.models.preparer import Prepared, Preparer, example_inputs, example_trails
 from geoatf.scoring.calibration import Calibration
 from geoatf.tracking.trails import Trails
 from geoatf.tracking.windows import Windows, resample
@@ -39,6 +39,7 @@ class Predictor:
         self.memory = self._preparer.memory if self._preparer else None
         self.calibration = Calibration(model.model_id if model else DEAD_RECKONING)
         self._channels = model.run(example_inputs(model.features)).shape[2] if model else 3
+        self(example_trails())  # so that numba compiles now, and not on the first batch
 
     def prepare(self, trails: Trails) -> Iterator[Piece]:
         """Windows and passes, a piece at a time. This alone touches memory."""

@@ -45,12 +45,16 @@ class Preparer:
         return Prepared(windows, served, inputs if served.all() else tuple(array[served] for array in inputs))
 
 
-def example_inputs(features: Features) -> Inputs:
-    """Those of one aircraft in level flight."""
+def example_trails() -> Trails:
+    """One aircraft in level flight. It is not sound, so it teaches memory nothing."""
     trails = Trails(as_rows(np.zeros(1, TRAIL)))
     trails["ready"], trails["samples"] = True, np.nan
     steps = np.arange(trails["samples"].shape[1])
     for column, values in {Column.TIME_S: STEP_S * steps, Column.LAT: steps / 50, Column.LON: steps / 50}.items():
         trails["samples"][0, :, column] = values
     trails["samples"][0, :, Column.ALT_M] = 9000
-    return Preparer(features, memory=FlowMemory(blocks=2, places=8)).prepare(trails).inputs
+    return trails
+
+
+def example_inputs(features: Features) -> Inputs:
+    return Preparer(features, memory=FlowMemory(blocks=2, places=8)).prepare(example_trails()).inputs

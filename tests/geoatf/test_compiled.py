@@ -14,7 +14,12 @@ def test_a_kernel_is_cached_until_a_constant_that_it_reaches_is_edited(tmp_path)
 
     def value_and_cache_hits(size):
         (package / "constants.py").write_text(f"SIZE = {size}\n")
-        code = "from package.uses import size; print(size(), len(size.stats.cache_hits))"
+        code = "from package.uses import size; from geoatf.compiled import is_cached\n"
+        code += "print(is_cached(size), size(), len(size.stats.cache_hits))"
         return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path, env=os.environ).split()
 
-    assert [value_and_cache_hits(size) for size in (1, 1, 2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
+    assert [value_and_cache_hits(size) for size in (1, 1, 2)] == [
+        [b"False", b"1", b"0"],
+        [b"True", b"1", b"1"],
+        [b"False", b"2", b"0"],
+    ]
