@@ -31,7 +31,7 @@ _NEEDED = ("icao24", "time", "ahead_s", *POINT_COLUMNS)
 _OPTIONAL = {"rank": 0, "probability": np.nan, **dict.fromkeys(BOUND_COLUMNS, np.nan)}
 _COLUMNS = (*_NEEDED, *_OPTIONAL)
 _ROW = np.dtype([(name, "f8") for name in _COLUMNS])
-_HELD_ROWS = 1 << 20  # the rows of one forecast may lie this far apart
+_HELD_ROWS = 250_000  # the rows of one forecast may lie this far apart
 _RUN_BYTES, _BATCH = 8 << 20, 4096
 
 
