@@ -4,12 +4,14 @@ import ctypes
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from geoatf.errors import GeoATFError
 from geoatf.models.manifest import GRAPH, WEIGHTS, locate, read_checked, read_manifest
 from geoatf.models.names import DEAD_RECKONING, own_class
 from geoatf.models.preparer import Features, Inputs, example_inputs
@@ -35,9 +37,15 @@ def _has_gpu_driver() -> bool:
     return True
 
 
+def _need_torch(what: str) -> None:
+    if not find_spec("torch"):
+        raise GeoATFError(f"{what} needs PyTorch, which is not installed: pip install torch")
+
+
 def _uses_gpu(device: str) -> bool:
-    if device == "cpu" or (device == "auto" and not _has_gpu_driver()):
+    if device == "cpu" or (device == "auto" and not (_has_gpu_driver() and find_spec("torch"))):
         return False
+    _need_torch(f"--device {device}")
     from geoatf.models.runner import choose_device
 
     return choose_device(device).type == "cuda"
@@ -61,6 +69,7 @@ def open_model(model: str | Path, device: str) -> Model | None:
         return None
     if not (on_gpu or own_class(model)) and (exported := _from_graph(locate(model))):
         return exported
+    _need_torch(f"the model {model}, which has no exported graph,")
     from geoatf.models import folder, runner
 
     network, model_id = folder.load(model)

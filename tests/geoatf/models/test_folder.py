@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import msgspec
@@ -102,3 +104,11 @@ def test_a_row_that_is_no_number_falls_back_to_dead_reckoning_and_is_counted():
     assert [name for name, _ in ours.model] == ["dead-reckoning" if each else "eastward" for each in high]
     np.testing.assert_array_equal(ours.path[high], reckoned.path[high])
     assert forecaster.dropped["model_not_finite"] == high.sum() > 0
+
+
+def test_the_shipped_models_run_on_a_cpu_without_torch():
+    code = """import sys, geoatf
+sys.modules["torch"] = None
+for model in ("geoatf-flow", "geoatf"):
+    print(geoatf.Forecaster(model, device="cpu").update(next(geoatf.simulate(3, 300, batch_s=300))).model[-1][0])"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["geoatf-flow", "geoatf"]
