@@ -40,7 +40,7 @@ def climbing(flight, from_s, ft):
 )
 def test_alerts_are_judged_by_where_the_aircraft_then_flew(other, expected):
     flights = Flights(recording(A.points(TIMES_S), other))
-    counts = Encounters(flights, "separation").score(paths_of(flights.forecast("dead-reckoning"), exact=True))
+    (counts,) = Encounters(flights, "separation").scores(paths_of(flights.forecast("dead-reckoning"), exact=True))
     assert {
         name: n for name, n in counts.items() if n and name.startswith(("alerts", "false", "due", "warned"))
     } == expected
@@ -71,6 +71,8 @@ def test_real_flights_give_tables_and_a_plot(shared, tmp_path):
         assert curve[0]["false"] > straight["false"] > curve[-1]["false"]
         assert curve[0][f"warned_{warning_s}"] > curve[-1][f"warned_{warning_s}"]
         rows += [*curve, straight]
+    (alone,) = Encounters(butler, "collision", 1, 0).scores(paths_of(butler.forecast("dead-reckoning")), [0.5])
+    assert alone.items() <= curve[report.THRESHOLDS.index(0.5)].items()
     assert report.tables(rows).count("| paris.parquet |") == 2
     assert "| low, not level |" in report.fitted_bounds([paris])
     report.draw(rows, tmp_path / "curves.png")

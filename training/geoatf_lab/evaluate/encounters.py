@@ -5,6 +5,7 @@ make of where the aircraft then flew.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from geoatf.conflicts.minima import COLLISION_LOOK_AHEAD_S
 from geoatf.conflicts.monitor import Monitor
 from geoatf.conflicts.paths import Paths
 from geoatf.conflicts.rules import Rules
+from geoatf.conflicts.timing import STANDS_S
 from geoatf.messages import Alert
 from geoatf.units import STEP_S, Floats
 from geoatf_lab.evaluate.encounters_flights import Flights
@@ -28,6 +30,7 @@ _UNCROWDED = 1000  # alerts for one aircraft, so that no copy takes another's pl
 _BATCH = 8192
 
 Life = list[Alert]  # an alert's messages, from its beginning to its end
+Lives = dict[Pair, list[Life]]
 
 
 class Loss(NamedTuple):
@@ -59,17 +62,27 @@ class Encounters:
             for pair, lives in flown.items()
         }
 
-    def lives(self, paths: Paths, rules: Rules) -> dict[Pair, list[Life]]:
-        """The alerts between copies of different flights. A copy's number is its address."""
+    def lives(self, paths: Paths, rules: Rules, during: Lives | None = None) -> Lives:
+        """The alerts between copies of different flights. A copy's number is its address.
+
+        With `during`, only the forecasts around those alerts are looked at.
+        """
         numbers = (self._flights.flight[:, None] * self._copies + np.arange(self._copies)).ravel()
         times_s = paths["time_s"].repeat(self._copies) + self._shifts_s.take(numbers)
         order = np.lexsort((numbers, times_s))
+        if during is not None:
+            spans_s = defaultdict(list)
+            for pair, lives in during.items():
+                for number in pair:
+                    spans_s[number] += [(life[0].time - STANDS_S - STEP_S, life[-1].time) for life in lives]
+            rows = zip(numbers[order].tolist(), times_s[order].tolist(), strict=True)
+            order = order[[any(a <= time_s <= b + 1 for a, b in spans_s[number]) for number, time_s in rows]]
         waits_s = np.diff(times_s[order], prepend=times_s.min())
         monitor, alerts = Monitor(rules, _UNCROWDED), []
         for start in range(0, len(order), _BATCH):
-            rows = order[start : start + _BATCH]
-            shifted = paths.take(rows // self._copies)
-            shifted["address"], shifted["time_s"] = numbers[rows], times_s[rows]
+            batch = order[start : start + _BATCH]
+            shifted = paths.take(batch // self._copies)
+            shifted["address"], shifted["time_s"] = numbers[batch], times_s[batch]
             alerts += monitor.check(shifted, waits_s[start : start + _BATCH])
         by_id, found = defaultdict(list), defaultdict(list)
         for alert in alerts + monitor.close():
@@ -91,14 +104,21 @@ class Encounters:
             return True
         return False if self._seen_s(pair, alert.time)[1] >= alert.loss_time - alert.time else None
 
-    def score(self, paths: Paths, threshold: float = Rules.threshold) -> Counter[str]:
+    def scores(self, paths: Paths, thresholds: Sequence[float] = (Rules.threshold,)) -> Iterator[Counter[str]]:
+        """For rising thresholds. Each one's alerts lie within those of the one before, which saves most of the work."""
+        alerts = None
+        for threshold in thresholds:
+            alerts = self.lives(paths, replace(self.rules, threshold=threshold), alerts)
+            yield self._score(alerts)
+
+    def _score(self, alerts: Lives) -> Counter[str]:
         """Counts of:
 
         - `alerts` and `false` ones, and those that `reached` the level `alert` and were then `reached_true`;
         - for each warning, the losses `due_` it and `warned_` by it;
         - for each band, the messages that `said_` so before a loss, their `expected_` losses, and those that `came_`.
         """
-        alerts, counts = self.lives(paths, replace(self.rules, threshold=threshold)), Counter[str]()
+        counts = Counter[str]()
         for pair, losses in self.losses.items():
             for loss_s, _ in losses:
                 # The warning is that of the alert which is still open when the loss comes.
@@ -114,7 +134,7 @@ class Encounters:
             reached = next((alert for alert in life if alert.level == "alert"), None)
             if reached and (true := self._came_true(pair, reached, life[-1].time)) is not None:
                 counts.update(reached=1, reached_true=true)
-            for alert in life[:-1] if threshold == Rules.threshold else ():
+            for alert in life[:-1]:
                 if alert.loss_time > alert.time and (true := self._came_true(pair, alert)) is not None:
                     band = min(int((alert.probability or 0) * BANDS), BANDS - 1)
                     counts.update({f"said_{band}": 1, f"expected_{band}": alert.probability, f"came_{band}": true})

@@ -31,9 +31,10 @@ def shifted(
     encounters = Encounters(flights, severity, copies, seed)
     for model in dict.fromkeys([*models, DEAD_RECKONING, STRAIGHT]):
         paths = paths_of(flights.forecast(DEAD_RECKONING if model == STRAIGHT else model, device), model == STRAIGHT)
-        for threshold in [Rules.threshold] if model == STRAIGHT else THRESHOLDS:
+        thresholds = [Rules.threshold] if model == STRAIGHT else THRESHOLDS
+        for threshold, counts in zip(thresholds, encounters.scores(paths, thresholds), strict=True):
             setting = {"recording": flights.name, "severity": severity, "model": model, "threshold": threshold}
-            yield setting | {"hours": encounters.hours, **encounters.score(paths, threshold)}
+            yield setting | {"hours": encounters.hours, **counts}
 
 
 def as_flown(flights: Flights, model: str, device: str) -> Row:
