@@ -16,7 +16,7 @@ Severity = Literal["collision", "separation"]
 
 ALERT_WITHIN_S = 120
 CLEAR_AFTER_S = 20.0  # by then both aircraft have a newer forecast than the one that first showed them clear
-HOLDING_SHARE = 0.2  # of the probability that opens an alert, what keeps it open
+HOLDING_SHARE = 0.1  # of the probability that opens an alert, what keeps it open
 
 # The probability at which the level rises to `alert`, and the one below which it falls again
 _LIKELY: dict[Severity, float] = {"collision": 0.6, "separation": 0.9}

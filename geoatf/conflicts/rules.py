@@ -21,7 +21,7 @@ _RANGES = {
 class Rules:
     """In the units that separation minima are published in."""
 
-    threshold: float = 0.2  # the least probability that raises an alert
+    threshold: float = 0.25  # the least probability that raises a separation alert; its square does for collision
     en_route_nm: float = 5.0
     terminal_nm: float = 3.0  # when both aircraft are below FL100
     vertical_ft: float = 1000.0  # doubled above FL410

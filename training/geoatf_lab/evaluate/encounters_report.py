@@ -17,7 +17,7 @@ from geoatf_lab.evaluate.encounters import BANDS, WARNINGS_S, Encounters
 from geoatf_lab.evaluate.encounters_flights import Flights, paths_of
 from geoatf_lab.tables import markdown
 
-THRESHOLDS = sorted({0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.85, Rules.threshold})
+THRESHOLDS = sorted({0.1, 0.17, 0.35, 0.5, 0.7, 0.85, Rules.threshold})
 STRAIGHT = "straight lines"  # dead reckoning taken for certain, as a state-based detector does
 _WANTED_RECALL = 0.9  # of collision risks
 
