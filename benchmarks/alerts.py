@@ -33,7 +33,7 @@ WARM_UP_S, MEASURED_S, TICK_S = 30, 30, 0.1
 
 
 def records(aircraft, region):
-    """Random straight flights that nobody keeps apart. Two in five climb or descend, and have two alternatives."""
+    """Random straight flights that nobody keeps apart. Two in five climb or descend. Each has four alternatives."""
     rng, address = np.random.default_rng(0), np.arange(aircraft)
     start = np.c_[rng.uniform(*REGIONS[region], (aircraft, 2)), rng.integers(5, 41, aircraft) * 1000 * FOOT_M]
     speed, track, climb = (
@@ -50,7 +50,7 @@ def records(aircraft, region):
         anchors = from_chart(start, offsets_m[:, 0]).round(5).tolist()
         best, *others = (
             from_chart(start[:, None], offsets_m[:, 1:] + side * widest_m[:, None] * growth).round(5).transpose(0, 2, 1)
-            for side in (0, 1, -1)
+            for side in (0, 1, -1, 0.5, -0.5)
         )
         bounds_m = (widest_m[:, None] * growth).round(1).transpose(0, 2, 1)
         for k, icao24 in enumerate(map(address_text, range(aircraft))):
@@ -59,7 +59,7 @@ def records(aircraft, region):
                 *(1, icao24, "SIM100", "made-up", "0", 1.7e9 + float(time_s[k]), *anchors[k], *motion, STEP_S),
                 path=Path(*best[k].tolist()),
                 bound90=Bounds(*bounds_m[k].tolist()),
-                alternatives=[Alternative(0.15, Path(*other[k].tolist())) for other in others if climb[k]],
+                alternatives=[Alternative(0.1, Path(*other[k].tolist())) for other in others],
             )
             yield icao24.encode(), msgspec.json.encode(forecast)
 

@@ -34,7 +34,7 @@ MOST_ALERTS = 8  # of one aircraft at a time. In a crowd, its nearest threats ge
 
 _SEVERITIES: tuple[Severity, ...] = ("collision", "separation")
 _WITNESS_M = 150_000.0  # one receiver hears this far
-_MOST_ENDED = 100_000
+_MOST_ENDED = 20_000
 
 
 class Monitor:
@@ -149,12 +149,9 @@ class Monitor:
             partners.add(conflict.partner(own.address))
             if other and gap_s >= 0:
                 self._compare(conflict, *sorted((own, other)))
-        if self._only and own.address not in self._only:
-            others = [self._history.standing(address, own.time_s) for address in sorted(self._only)]
-        else:
-            others = [self._history.held[row] for row in self._index.threats(own.row, 2 * self._most_alerts)]
-        for other in others:
-            if other and other.address not in partners:
+        for row in self._index.threats(own.row, 2 * self._most_alerts):
+            other = self._history.held[row]
+            if other.address not in partners and (not self._only or self._only & {own.address, other.address}):
                 self._consider(*sorted((own, other)))
 
     def _meet(self, first: Held, second: Held, limits: minima.Limits) -> Meeting:
