@@ -1,9 +1,10 @@
 """Forecasts as the conflict search wants them: checked, in rows, and in Earth-centred metres."""
 
 import re
+import struct
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
+from itertools import starmap
 from typing import Any, NewType
 
 import numpy as np
@@ -27,6 +28,8 @@ _DRIFT_MPS = 0.7  # level aircraft report up to 128 ft/min
 _EXPLAINED, _LEAST_SHARE = 2.0, 0.5
 _AIRLINE_CALLSIGN = re.compile(r"[A-Z]{3}\d")
 _VISUAL_SQUAWKS = ("7000", "1200")
+_RUNWAY_M = 100.0  # above the field's elevation, since pressure altitude is off by about that much
+_STEPS_AS_BYTES = struct.Struct(f"{STEPS}d").pack  # twice as fast as NumPy's way with lists
 _LIGHT_TOP_M = 18_000 * FOOT_M
 
 PATH = np.dtype(
@@ -67,14 +70,18 @@ def _is_light(forecast: Forecast) -> bool:
         return True  # a helicopter, glider, balloon, ultralight or drone, or on a visual flight
     if forecast.alt_m > _LIGHT_TOP_M or category in ("A2", "A3", "A4", "A5", "A6"):
         return False
-    fastest_kt = 180 if category == "A1" else 115 if _AIRLINE_CALLSIGN.match(forecast.callsign or "") else 138
-    return forecast.speed_mps < fastest_kt * KNOT_MPS
+    if category == "A1" or not _AIRLINE_CALLSIGN.match(forecast.callsign or ""):
+        return forecast.speed_mps < (180 if category == "A1" else 138) * KNOT_MPS
+    # Flying schools have such callsigns too. An airliner is this slow only on the runway.
+    if forecast.speed_mps >= 115 * KNOT_MPS or not (abs(forecast.lat) <= 90 and abs(forecast.lon) <= 180):
+        return False
+    return bool(forecast.alt_m > ground.field_alt_m(np.array([forecast.lat, forecast.lon])) + _RUNWAY_M)
 
 
 def _by_step(lists: list[list[float]]) -> Floats:
     """[n, step, 3] from three lists for each row, with a step 0 of zeros."""
     values = np.zeros((len(lists) // 3, STEPS + 1, 3))
-    values[:, 1:] = np.fromiter(chain.from_iterable(lists), np.float64).reshape(-1, 3, STEPS).transpose(0, 2, 1)
+    values[:, 1:] = np.frombuffer(b"".join(starmap(_STEPS_AS_BYTES, lists))).reshape(-1, 3, STEPS).transpose(0, 2, 1)
     return values
 
 

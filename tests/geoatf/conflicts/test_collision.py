@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,7 @@ import pyproj
 import pytest
 
 from geoatf.conflicts.monitor import Monitor
+from geoatf.conflicts.paths import to_paths
 from geoatf.conflicts.rules import Rules
 from geoatf.errors import GeoATFError
 from geoatf.units import FOOT_M, NAUTICAL_MILE_M
@@ -143,3 +145,9 @@ def test_well_clear_is_lost_when_its_definition_says():
     expected = {pair: loss_s for pair, loss_s in pairs.items() if loss_s < np.inf}
     assert 10 < len(expected) < 70
     assert {alert.aircraft: alert.loss_time - T0 for alert in alerts} == pytest.approx(expected, abs=0.3)
+
+
+def test_an_airliner_that_slows_on_the_runway_is_no_light_aircraft():
+    rolling = replace(LIGHT, kt=60, ft=0, callsign="FIN1422")
+    paths = to_paths([rolling.forecast(0), replace(rolling, ft=1000).forecast(0)], Rules(), Counter())
+    assert paths["light"].tolist() == [False, True]
