@@ -152,14 +152,10 @@ def _fly(
         span_s = stretch_s(first, second, time_s, end_s)
         a, b = leg_at(first, ranks[0], time_s, first.axes), leg_at(second, ranks[1], time_s, first.axes)
         pair = relative(a, b)
-        (bound_a_m, growth_a), (bound_b_m, growth_b) = (
-            _bounds_m(first, time_s),
-            _bounds_m(second, time_s),
-        )
         volume = minima.volume(first, second, a, b, span_s, limits)
-        if volume.radius_m == 0 or (
-            volume.in_trail and minima.stays_in_trail(a_now, b_now, time_s - now_s, span_s, limits)
-        ):
+        # Aircraft in trail follow one route, so an alternative that turns only one of them away is no threat.
+        lined_up = volume.in_trail or (not limits.collision and ranks[0] + ranks[1] > 0)
+        if volume.radius_m == 0 or (lined_up and minima.stays_in_trail(a_now, b_now, time_s - now_s, span_s, limits)):
             continue
         volume = Volume(min(volume.radius_m, widest_m), volume.half_height_m, volume.tau_s, volume.in_trail)
         enter_s, leave_s = _breach_s(pair, volume, span_s)
@@ -168,6 +164,7 @@ def _fly(
         apart = apart and minima.stands_off(a, b, volume.radius_m)
         if apart and enter_s >= leave_s:  # errors alone are no collision risk, until the paths begin to close
             continue
+        (bound_a_m, growth_a), (bound_b_m, growth_b) = _bounds_m(first, time_s), _bounds_m(second, time_s)
         share = _TOGETHER if volume.in_trail or widest_m < math.inf else 1.0
         ahead_a, ahead_b = direction(a.velocity) * share, direction(b.velocity) * share
         for trial in range(len(errors)):

@@ -18,7 +18,7 @@ def at(forecast, time_s):
 
 def assert_one_whole_alert(alerts):
     (life,) = lives(alerts)
-    assert life[0].time - T0 < 65 and life[-1].reason == "clear" and 320 < life[-1].time - T0 < 380
+    assert life[0].time - T0 < 70 and life[-1].reason == "clear" and 320 < life[-1].time - T0 < 380
     assert {alert.level for alert in life} == {"advisory", "alert"}
 
 

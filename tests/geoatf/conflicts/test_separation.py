@@ -201,7 +201,7 @@ def test_a_level_off_on_a_local_setting_is_as_on_the_standard_one(bounds, qnh_hp
 
     assert not alerts(8000 + sign * 1000)
     (life,) = alerts(8000)
-    assert life[0].time - T0 < 160
+    assert life[0].time - T0 < 170
 
 
 @pytest.mark.parametrize("qnh_hpa", [980, 1030])
