@@ -81,6 +81,7 @@ class Conflict:
     alert: Alert | None = None  # the last that was published
     severity: Severity = "separation"
     threat_m: float = 0.0
+    silence_s: float = STANDS_S  # that ends it; longer for aircraft that report seldom
     risk: dict[Severity, Latch] = field(default_factory=lambda: {"collision": Latch(), "separation": Latch()})
     urgent: Latch = field(default_factory=Latch)
     heard: dict[int, Heard] = field(default_factory=dict)
@@ -116,13 +117,13 @@ class Conflict:
         own.time_s, own.partner_time_s = max(own.time_s, time_s), other.time_s
         if other.partner_time_s == math.inf:
             other.partner_time_s = time_s
-        return time_s - max(other.time_s, other.partner_time_s) > STANDS_S
+        return time_s - max(other.time_s, other.partner_time_s) > self.silence_s
 
     def both_are_silent(self, witness_time_s: float) -> bool:
         """Notes that the witness flew on, and says whether it has left the pair behind."""
         assert self.witness
         self.witness.time_s = witness_time_s
-        return self.time_s - self.witness.since_s >= STEP_S and witness_time_s - self.time_s > STANDS_S
+        return self.time_s - self.witness.since_s >= STEP_S and witness_time_s - self.time_s > self.silence_s
 
     def set_level(self, meetings: dict[Severity, Meeting]) -> None:
         """`alert` is for a loss that is both soon and likely."""

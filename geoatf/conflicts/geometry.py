@@ -85,7 +85,7 @@ def _breach_s(pair: Relative, volume: Volume, span_s: float) -> tuple[float, flo
 
 
 @helper
-def span_s(first: Any, second: Any, limits: Limits) -> tuple[float, float]:
+def _looked_at_s(first: Any, second: Any, limits: Limits) -> tuple[float, float]:
     """The times that are looked at: from the newer anchor, for as long as both forecasts last."""
     now_s = max(first.time_s, second.time_s)
     ends_s = min(first.time_s + STEPS * first.step_s, second.time_s + STEPS * second.step_s)
@@ -95,7 +95,7 @@ def span_s(first: Any, second: Any, limits: Limits) -> tuple[float, float]:
 @helper
 def within_reach_s(first: Any, second: Any, limits: Limits) -> tuple[float, float]:
     """From when to when any of their paths and errors could bring two aircraft too close. A quick first look."""
-    time_s, end_s = span_s(first, second, limits)
+    time_s, end_s = _looked_at_s(first, second, limits)
     from_s, to_s = math.inf, -math.inf
     before = relative(leg_at(first, 0, time_s, first.axes), leg_at(second, 0, time_s, first.axes))
     while time_s < end_s:
@@ -146,7 +146,8 @@ def _fly(
     (time_s, end_s), now_s = times_s, max(first.time_s, second.time_s)
     a_now, b_now = leg_at(first, 0, now_s, first.axes), leg_at(second, 0, now_s, first.axes)
     widest_m = minima.widest_radius_m(first, second, a_now, b_now, limits)
-    loss_s, until_s, span_s, apart = math.inf, -math.inf, 0.0, limits.collision
+    loss_s, until_s, span_s = math.inf, -math.inf, 0.0
+    not_yet_closing = limits.collision  # until the paths themselves close, errors alone are no collision risk
     while time_s + span_s < end_s - 1e-3:
         time_s += span_s
         span_s = stretch_s(first, second, time_s, end_s)
@@ -161,8 +162,8 @@ def _fly(
         enter_s, leave_s = _breach_s(pair, volume, span_s)
         if enter_s < leave_s:
             loss_s, until_s = min(loss_s, time_s + enter_s), time_s + leave_s
-        apart = apart and minima.stands_off(a, b, volume.radius_m)
-        if apart and enter_s >= leave_s:  # errors alone are no collision risk, until the paths begin to close
+        not_yet_closing = not_yet_closing and minima.stands_off(a, b, volume.radius_m)
+        if not_yet_closing and enter_s >= leave_s:
             continue
         (bound_a_m, growth_a), (bound_b_m, growth_b) = _bounds_m(first, time_s), _bounds_m(second, time_s)
         share = _TOGETHER if volume.in_trail or widest_m < math.inf else 1.0
@@ -192,7 +193,7 @@ def _fly(
 
 @kernel
 def _meet(first: Any, second: Any, limits: Limits, errors: Floats) -> Meeting:
-    now_s, end_s = span_s(first, second, limits)
+    now_s, end_s = _looked_at_s(first, second, limits)
     a, b = leg_at(first, 0, now_s, first.axes), leg_at(second, 0, now_s, first.axes)
     likeliest = Meeting(0.0, now_s, end_s, 0, 0, False)
     if limits.collision and minima.keeps_spacing(a, b):

@@ -12,6 +12,7 @@ from geoatf.conflicts.timing import MAX_LAG_S, STANDS_S
 from geoatf.units import STEP_S
 
 MAX_FORECASTS = 200_000  # 400 MB: two and a half minutes of 20,000 aircraft
+_LONGEST_INTERVAL_S = 150.0  # a longer gap is an outage, and not how often its source reports
 _MOST_FLIGHTS = 8  # of one address
 
 
@@ -23,6 +24,7 @@ class Held(NamedTuple):
     callsign: str
     light: bool
     row: int
+    interval_s: float  # since the aircraft's forecast before, or 0
 
 
 @dataclass(slots=True, eq=False)
@@ -46,6 +48,8 @@ class History:
     def add(self, path: Any, head: tuple[int, float, str, bool], clock_s: float) -> tuple[Held, bool] | None:
         """Holds a forecast, and says whether it follows the one before. None if it comes too late."""
         address, time_s, _, _ = head
+        gaps_s = (time_s - each.forecasts[-1].time_s for each in self._flights.get(address, ()))
+        interval_s = min((gap_s for gap_s in gaps_s if 0 <= gap_s <= _LONGEST_INTERVAL_S), default=0.0)
         flight = self._flight_for(address, time_s, clock_s)
         if flight is None:
             return None
@@ -58,7 +62,7 @@ class History:
             self._by_arrival.move_to_end(flight)
         follows = bool(forecasts) and not duplicate
         row = self._index.add(path, forecasts[-1].row if forecasts else -1)
-        held = self.held[row] = Held(*head, row)
+        held = self.held[row] = Held(*head, row, interval_s)
         forecasts.append(held)
         while forecasts[0].time_s < time_s - MAX_LAG_S:
             self._release(forecasts.popleft())

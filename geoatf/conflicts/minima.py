@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from geoatf.compiled import helper
 from geoatf.conflicts.airspace import Airspace
 from geoatf.conflicts.bounds import LEVEL_MPS
-from geoatf.conflicts.motion import Leg, direction, dot, flown_on, length, nearest_m, relative
+from geoatf.conflicts.motion import Leg, Relative, direction, dot, flown_on, length, nearest_m, relative
 from geoatf.conflicts.paths import WANDER_M
 from geoatf.conflicts.rules import Rules
 from geoatf.reports import NON_ICAO
@@ -27,6 +27,7 @@ _ONE_RUNWAY_M = 185.0  # parallel runways are at least 210 m apart
 _IN_TRAIL, _ON_FINAL = 0.9, 0.75
 _PARALLEL = 0.6  # on parallel finals, the share of their distance abeam that the two may close to
 _KEPT, _STEADY_MPS = 0.7, 2.5  # a pair that keeps this share of its spacing, or closes no faster, is not closing
+_TOUCHING_M, _CREEP_S = 50.0, 300.0  # but one that would come this near within this time is, however slowly
 _FORMATION_M = 500 * FOOT_M  # nobody flies this close for long by accident
 # How far a radar track that a ground station rebroadcasts (TIS-B) may stray from the aircraft's own reports
 _ECHO_M, _ECHO_LAG_S, _ECHO_VELOCITY_SHARE = 500.0, 6.0, 0.35
@@ -163,7 +164,8 @@ def volume(first: Any, second: Any, a: Leg, b: Leg, span_s: float, limits: Limit
     # Pressure altitude may read below the field's elevation in the air, where a light aircraft could be in the way.
     if _either_in(Airspace.LANDED, a, b) and not (first.light or second.light):
         return none
-    if not light and _on_own_levels(a, b, vertical_m):
+    # A pressure altitude that is estimated from a GNSS height shows no level.
+    if not (light or first.own_gnss or second.own_gnss) and _on_own_levels(a, b, vertical_m):
         return none
     vertical_m -= limits.spare_m
     if _kept_below(first, second, a, b, span_s, vertical_m) or _kept_below(second, first, b, a, span_s, vertical_m):
@@ -197,6 +199,14 @@ def stays_in_trail(a: Leg, b: Leg, after_s: float, span_s: float, limits: Limits
 
 
 @helper
+def _miss_m(pair: Relative, span_s: float) -> float:
+    """How near a pair comes on straight lines, in three dimensions."""
+    closing = -dot(pair.offset, pair.velocity) - pair.above_m * pair.climb_mps
+    time_s = min(max(closing / (dot(pair.velocity, pair.velocity) + pair.climb_mps**2 + 1e-12), 0.0), span_s)
+    return math.hypot(length(pair.offset + pair.velocity * time_s), pair.above_m + pair.climb_mps * time_s)
+
+
+@helper
 def keeps_spacing(a: Leg, b: Leg) -> bool:
     """Whether two aircraft already fly closer than well clear, on one course, and are not closing."""
     pair = relative(a, b)
@@ -204,10 +214,13 @@ def keeps_spacing(a: Leg, b: Leg) -> bool:
     radius_m = _WELL_CLEAR_AT_AIRFIELD_M if _either_in(Airspace.AIRFIELD, a, b) else WELL_CLEAR_M
     if not _aligned(a, b) or apart_m > 1.1 * radius_m or abs(pair.above_m) > WELL_CLEAR_VERTICAL_M:
         return False
-    if abs(pair.climb_mps) >= LEVEL_MPS and pair.above_m * pair.climb_mps < 0 and apart_m < _FORMATION_M:
-        return False  # one is coming down on the other
-    closed_m = apart_m - nearest_m(pair.offset, pair.velocity, COLLISION_LOOK_AHEAD_S)
-    return closed_m < (1 - _KEPT) * apart_m or length(pair.velocity) < _STEADY_MPS
+    if apart_m < abs(pair.above_m):
+        return False  # no formation flies one over the other, where neither sees the other
+    now_m = _miss_m(pair, 0.0)
+    if _miss_m(pair, _CREEP_S) < min(_TOUCHING_M, _KEPT * now_m):
+        return False
+    slow = math.hypot(length(pair.velocity), pair.climb_mps) < _STEADY_MPS
+    return slow or _miss_m(pair, COLLISION_LOOK_AHEAD_S) >= _KEPT * now_m
 
 
 @helper

@@ -6,7 +6,7 @@ and on the host's clock, so traffic elsewhere cannot change it.
 
 from collections import Counter, OrderedDict
 from collections.abc import Iterable
-from itertools import repeat
+from itertools import repeat, takewhile
 
 from msgspec.structs import replace
 
@@ -105,6 +105,8 @@ class Monitor:
     def close(self) -> list[Alert]:
         """Ends every alert, since the stream has stopped. It may then go on from any time."""
         self._wait(STANDS_S + 1)
+        for conflict in list(self._open):
+            self._end(conflict)
         return self._take()
 
     def restore(self, published: Iterable[Alert]) -> list[Alert]:
@@ -126,8 +128,9 @@ class Monitor:
 
     def _wait(self, seconds: float) -> None:
         self._clock_s += seconds
-        while self._open and self._clock_s - (conflict := next(iter(self._open))).clock_s > STANDS_S + 1e-3:
-            self._end(conflict)
+        for conflict in list(takewhile(lambda each: self._clock_s - each.clock_s > STANDS_S, self._open)):
+            if self._clock_s - conflict.clock_s > conflict.silence_s + 1e-3:
+                self._end(conflict)
         self._history.forget_before(self._clock_s - MAX_LAG_S)
 
     def _conflicts_of(self, address: int, time_s: float) -> list[Conflict]:
@@ -143,7 +146,7 @@ class Monitor:
         for conflict in self._conflicts_of(own.address, own.time_s):
             other = self._history.standing(conflict.partner(own.address), own.time_s)
             gap_s = max(own.time_s, other.time_s) - conflict.time_s if other else -1
-            if (follows and conflict.partner_is_silent(own.address, own.time_s, other)) or gap_s > STANDS_S:
+            if (follows and conflict.partner_is_silent(own.address, own.time_s, other)) or gap_s > conflict.silence_s:
                 self._end(conflict)
                 continue
             partners.add(conflict.partner(own.address))
@@ -199,6 +202,7 @@ class Monitor:
         """Brings an open alert up to date, and ends it if the pair has stayed clear."""
         conflict.time_s, conflict.clock_s = max(first.time_s, second.time_s), self._clock_s
         conflict.threat_m = self._index.threat_m(first.row, second.row)
+        conflict.silence_s = max(STANDS_S, 1.5 * first.interval_s, 1.5 * second.interval_s)
         self._open.move_to_end(conflict)
         meetings = {severity: self._meet(first, second, self._opening[severity]) for severity in self._severities}
         warned = conflict.risk["separation"].on

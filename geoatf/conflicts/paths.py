@@ -152,7 +152,8 @@ def to_paths(forecasts: Iterable[Forecast], rules: Rules, dropped: Counter[str])
     points[:, 0] = head["anchor"][owner]
     possible = np.all(np.abs(points) <= [90, 180, 100_000], axis=(1, 2))
     points[~possible], head["anchor"][owner[~possible]] = 0, 0
-    points[..., 2] = _levelled(points[..., 2], head["step_s"][owner])
+    held = ~head["light"][owner]  # by an autopilot. A light aircraft's slow descent may be real.
+    points[held, :, 2] = _levelled(points[held, :, 2], head["step_s"][owner[held]])
     earth_centred = np.concatenate([geodesy.to_ecef(points * [1, 1, 0]), points[..., 2:]], -1)
     possible &= np.abs(earth_centred - earth_centred[:, :1]).max((1, 2)) < LONGEST_PATH_M
     in_range = (np.bincount(owner, ~possible) == 0) & np.all(bounds_m >= 0, axis=(1, 2))

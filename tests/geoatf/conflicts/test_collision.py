@@ -151,3 +151,16 @@ def test_an_airliner_that_slows_on_the_runway_is_no_light_aircraft():
     rolling = replace(LIGHT, kt=60, ft=0, callsign="FIN1422")
     paths = to_paths([rolling.forecast(0), replace(rolling, ft=1000).forecast(0)], Rules(), Counter())
     assert paths["light"].tolist() == [False, True]
+
+
+@with_any_bounds
+@pytest.mark.parametrize("change", [{"kt": 102}, {"kt": 104}, {"track_deg": 92}, {"fpm": -100}, {"fpm": -200}])
+def test_a_slow_collision_is_no_formation(bounds, change):
+    *_, life = conflicts(LIGHT, replace(LIGHT, icao24="00f002", phase_s=5, **change), bounds=bounds, last_s=295)
+    assert is_warned(life, 300) and life[-1].reason == "lost" and life[-1].level == "alert"
+
+
+def test_an_altitude_that_is_estimated_from_a_gnss_height_holds_no_level():
+    drone = replace(LIGHT, icao24="~00a001", ft=500, kt=20, bounds=(500, 500, 2000)).forecasts()
+    airliner = replace(ONCOMING, ft=1420, kt=190, bounds=(500, 500, 20)).forecasts()
+    assert alerts_of(changed(drone, alt_source="gnss"), airliner) and not alerts_of(drone, airliner)

@@ -151,3 +151,13 @@ def test_the_level_is_soon_and_likely_and_does_not_flap():
     assert [level for level, _ in groupby(alert.level for alert in life[:-1])] == ["advisory", "alert"]
     first = next(alert for alert in life if alert.level == "alert")
     assert first.probability >= 0.9 and first.loss_time - first.time <= 120
+
+
+@pytest.mark.parametrize("every", [4, 6])
+def test_aircraft_that_report_once_a_minute_have_one_alert(every):
+    monitor, alerts, clock_s = Monitor(), [], T0
+    for forecast in in_order(*(flight.forecasts(first_s=-180)[::every] for flight in (EAST, WEST))):
+        alerts += monitor.waited(max(forecast.time - clock_s, 0)) + monitor.update([forecast])
+        clock_s = forecast.time
+    (life,) = lives(alerts + monitor.close())
+    assert life[-1].reason == "clear"
