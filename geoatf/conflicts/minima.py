@@ -28,6 +28,7 @@ _IN_TRAIL, _ON_FINAL = 0.9, 0.75
 _PARALLEL = 0.6  # on parallel finals, the share of their distance abeam that the two may close to
 _KEPT, _STEADY_MPS = 0.7, 2.5  # a pair that keeps this share of its spacing, or closes no faster, is not closing
 _TOUCHING_M, _CREEP_S = 50.0, 300.0  # but one that would come this near within this time is, however slowly
+_NUDGE_MPS = 0.7  # within twice that distance, even this rate is closing
 _FORMATION_M = 500 * FOOT_M  # nobody flies this close for long by accident
 # How far a radar track that a ground station rebroadcasts (TIS-B) may stray from the aircraft's own reports
 _ECHO_M, _ECHO_LAG_S, _ECHO_VELOCITY_SHARE = 500.0, 6.0, 0.35
@@ -218,6 +219,8 @@ def keeps_spacing(a: Leg, b: Leg) -> bool:
         return False  # no formation flies one over the other, where neither sees the other
     now_m = _miss_m(pair, 0.0)
     if _miss_m(pair, _CREEP_S) < min(_TOUCHING_M, _KEPT * now_m):
+        return False
+    if now_m < 2 * _TOUCHING_M and now_m - _miss_m(pair, 1.0) > _NUDGE_MPS:
         return False
     slow = math.hypot(length(pair.velocity), pair.climb_mps) < _STEADY_MPS
     return slow or _miss_m(pair, COLLISION_LOOK_AHEAD_S) >= _KEPT * now_m
