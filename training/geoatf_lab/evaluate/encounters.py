@@ -71,7 +71,7 @@ class Encounters:
         times_s = paths["time_s"].repeat(self._copies) + self._shifts_s.take(numbers)
         order = np.lexsort((numbers, times_s))
         if during is not None:
-            spans_s = defaultdict(list)
+            spans_s = defaultdict[int, list[tuple[float, float]]](list)
             for pair, lives in during.items():
                 for number in pair:
                     spans_s[number] += [(life[0].time - STANDS_S - STEP_S, life[-1].time) for life in lives]
