@@ -10,7 +10,7 @@ from typer.core import TyperOption
 from geoatf_stream.cli.main import build
 from geoatf_stream.cli.schema import MESSAGES, schema
 from geoatf_stream.kafka.settings import Kafka
-from tests.support.command import geoatf
+from tests.support.command import GEOATF, environment, geoatf
 from tests.support.workers import produce
 
 
@@ -46,6 +46,18 @@ def test_tail_gives_one_json_line_a_record_whatever_the_record_holds(kafka):
     first, *others = map(json.loads, printed.splitlines())
     assert first == {"a": 1}
     assert [other["value"] for other in others] == ["\x1b[2J\ufffd not JSON", '"\ufffd"', ""]
+
+
+def test_tail_waits_for_a_topic_and_misses_none_of_it_unless_told_not_to_follow(kafka):
+    assert "has no topic" in geoatf("tail", "alerts", "--no-follow", kafka=kafka, check=False).stderr
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*GEOATF, "tail", "alerts", "--limit", "1"], env=environment(kafka), **pipes) as tail:
+        try:
+            assert "waiting" in tail.stderr.readline()
+            produce(kafka, {0: [(b"key", b"1")]}, "alerts")
+            assert tail.communicate(timeout=60) == ("1\n", "")
+        finally:
+            tail.kill()
 
 
 @pytest.mark.parametrize("topic", MESSAGES)

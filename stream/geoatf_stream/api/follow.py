@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
-import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
@@ -19,7 +18,6 @@ from geoatf_stream.kafka.settings import Kafka, Role
 from geoatf_stream.kafka.topics import ensure_topics
 from geoatf_stream.tasks import until_first
 
-log = structlog.get_logger()
 Message = TypeVar("Message")
 
 _BACKLOG = 100_000  # the server starts this many records before a topic's end, and never lags by more
@@ -39,17 +37,15 @@ class _Follower:
         self._positions: dict[TopicPartition, int] = {}
 
     async def run(self) -> None:
-        last_cause = None
+        retries = outage.RetryLog(topic=self._kafka.topic(self._role))
         while True:
             try:
                 await ensure_topics(self._kafka, self._role)
                 async with clients.reader(self._kafka, self._kafka.topic(self._role), "earliest") as consumer:
-                    last_cause = None
+                    retries.connected()
                     await until_first(self._read(consumer), self._keep_asking(consumer))
             except (KafkaError, GeoATFError, TimeoutError) as error:
-                if (cause := str(error) or "no answer") != last_cause:
-                    log.warning("cannot read a topic; retrying", topic=self._kafka.topic(self._role), cause=cause)
-                last_cause = cause
+                retries.failed(error)
                 await asyncio.sleep(_RETRY_S)
 
     async def _keep_asking(self, consumer: AIOKafkaConsumer) -> None:

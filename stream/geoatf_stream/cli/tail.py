@@ -28,6 +28,8 @@ def tail(
 
 
 async def _tail(kafka: Kafka, topic: Readable, start: str, follow: bool, limit: int | None) -> None:
+    if follow and await clients.wait_for_topic(kafka, kafka.topic(topic)):
+        start = "earliest"  # all that it holds was written since we started
     async with clients.reader(kafka, kafka.topic(topic), start) as consumer:
         ends = await consumer.end_offsets(list(consumer.assignment()))
         while limit != 0 and (follow or any([await consumer.position(tp) < end for tp, end in ends.items()])):

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import aiokafka.admin.client
 import aiokafka.client
+import structlog
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
@@ -20,10 +21,13 @@ from geoatf_stream.kafka.outage import Unreachable as Unreachable
 from geoatf_stream.kafka.outage import watch
 from geoatf_stream.kafka.settings import Kafka
 
+log = structlog.get_logger()
+
 CONNECT_S, STOP_S = 20, 1.0
 BATCH_BYTES = 900_000  # under the 1 MiB that a broker takes by default
 _FETCH_BYTES = 4 << 20  # from each broker: this bounds a batch, however far behind its reader is
 _RETRY_FOR_S, _ATTEMPT_S, _BACKOFF_S = 30, 10, 0.2
+_SPREAD_S = 1.0  # for every broker to hear of a new topic
 
 # Connecting again would not help.
 FATAL = (
@@ -129,6 +133,18 @@ async def partitions_of_topic(client: AIOKafkaAdminClient, topic: str) -> list[T
     """A topic that does not exist has none."""
     (described,) = await retry(client.describe_topics, [topic])
     return sorted(TopicPartition(topic, partition["partition"]) for partition in described["partitions"])
+
+
+async def wait_for_topic(kafka: Kafka, topic: str) -> bool:
+    """Returns once the topic exists, and says whether it had to wait."""
+    async with admin(kafka) as client:
+        if await partitions_of_topic(client, topic):
+            return False
+        log.warning("there is no such topic yet, or none that we may read; waiting", topic=topic)
+        while not await partitions_of_topic(client, topic):  # noqa: ASYNC110  Kafka has nothing to wait on
+            await asyncio.sleep(_BACKOFF_S)
+        await asyncio.sleep(_SPREAD_S)
+        return True
 
 
 async def last_records(kafka: Kafka, topic: str, most: int) -> AsyncIterator[ConsumerRecord]:

@@ -12,7 +12,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError, OffsetOutOfRangeError
 
-from geoatf_stream.kafka import clients
+from geoatf_stream.kafka import clients, outage
 from geoatf_stream.kafka.merge import Batch, Merge
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.monitoring import Health, Lag, ServiceMetrics
@@ -77,6 +77,7 @@ class Follower:
         self._kafka, self._topic, self._metrics, self._start, self._group = kafka, topic, metrics, start, group
         self._oldest = dict(place.oldest) if place else {}
         self._rescued = self.merge.release()
+        self._retries = outage.RetryLog(topic=topic)
         self._consumer: AIOKafkaConsumer
         self._lag: Lag
         for partition, offset in place.offsets.items() if place else ():
@@ -96,7 +97,7 @@ class Follower:
             except (_Changed, OffsetOutOfRangeError):
                 pass  # the next connection finds out what changed
             except (KafkaError, clients.Unreachable, TimeoutError) as error:
-                log.warning("connecting again", topic=self._topic, cause=str(error) or repr(error))
+                self._retries.failed(error)
                 self._metrics.reconnects.inc()
                 self.waiting_for, self.health.reachable = "Kafka", False
                 await asyncio.sleep(_LOOK_EVERY_S)
@@ -140,6 +141,7 @@ class Follower:
                 consumer.resume(*partitions)
                 self._lag.update(self.merge.positions, {}, worked=True)
                 self.waiting_for = None
+                self._retries.connected()
                 self.opened.set()
                 await until_first(work(), self._lag.watch(), self._watch_topic(admin, partitions))
 

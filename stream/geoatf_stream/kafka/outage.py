@@ -23,6 +23,24 @@ class Unreachable(GeoATFError):
     """No broker answers."""
 
 
+class RetryLog:
+    """Logs why a client must connect again: once, and then only when the cause changes."""
+
+    def __init__(self, **fields: str) -> None:
+        self._fields = fields
+        self._cause: str | None = None
+
+    def failed(self, error: Exception) -> None:
+        if (cause := str(error) or repr(error)) != self._cause:
+            log.warning("connecting again", **self._fields, cause=cause)
+        self._cause = cause
+
+    def connected(self) -> None:
+        if self._cause:
+            log.info("connected again", **self._fields)
+        self._cause = None
+
+
 async def answer(
     request: Awaitable[Answer], topic: str, give_up_s: float | None, on_silence: Callable[[], None] = lambda: None
 ) -> Answer:

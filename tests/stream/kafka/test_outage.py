@@ -6,7 +6,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from geoatf.simulator import simulate
-from geoatf_stream.kafka import clients, outage
+from geoatf_stream.kafka import clients, follower, outage
 from geoatf_stream.kafka.raw import raw_publisher
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.kafka.topics import ensure_topics
@@ -61,3 +61,30 @@ def test_a_broker_that_advertises_a_dead_address_is_named(broker, tmp_path, monk
             asyncio.run(asyncio.wait_for(ask(), 90))
     finally:
         misled.kill()
+
+
+def test_a_follower_logs_an_outage_once_however_often_it_tries(monkeypatch):
+    monkeypatch.setattr(follower, "_LOOK_EVERY_S", 0.01)
+    metrics = follower.FollowerMetrics("test")
+
+    async def run():
+        reader = follower.Follower(Kafka(f"127.0.0.1:{free_port()}"), "topic", metrics, start="latest")
+        running = asyncio.create_task(reader.run(None))
+        while metrics.registry.get_sample_value("test_reconnects_total") < 3:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        running.cancel()
+
+    with capture_logs() as logs:
+        asyncio.run(asyncio.wait_for(run(), 30))
+    assert [each["event"] for each in logs] == ["connecting again"]
+
+
+def test_a_new_cause_and_a_new_outage_are_logged():
+    retries = outage.RetryLog()
+    with capture_logs() as logs:
+        retries.connected()
+        for cause in "aabb":
+            retries.failed(OSError(cause))
+        retries.connected()
+        retries.failed(OSError("b"))
+    assert [each.get("cause", each["event"]) for each in logs] == ["a", "b", "connected again", "b"]
