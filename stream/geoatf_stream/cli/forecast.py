@@ -19,6 +19,7 @@ from geoatf.offline import forecast_all, why_no_forecast
 from geoatf.reports import Reports
 from geoatf_stream.cli.options import MaxAircraft, Model, Output
 from geoatf_stream.cli.recordings import Files, Input, progress_bar
+from geoatf_stream.first_start import rehearsing_beside
 
 if TYPE_CHECKING:
     from geoatf.ingest.recording import Recording
@@ -79,7 +80,7 @@ def forecast(
     batches = source.select(recording, dropped)
     again = (lambda: source.select(source.open(files, Counter()), Counter())) if truth else None
     with _writer(output, recording, again) as write:
-        with loading():
+        with loading(), rehearsing_beside():
             forecaster = Forecaster(model, device=device, max_aircraft=max_aircraft, memory=memory)
 
         def counted() -> Iterator[Reports]:
