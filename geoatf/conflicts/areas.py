@@ -2,8 +2,10 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -17,6 +19,14 @@ Made = TypeVar("Made")
 Polygon = list[Floats]  # its outline and then its holes, each [n, (lon, lat)]
 
 _UNITS_M = {"ft": FOOT_M, "m": 1.0, "km": 1000.0, "nm": NAUTICAL_MILE_M}
+_SPELLINGS = {"ft": "feet|foot", "m": "met(er|re)s?", "km": "kilomet(er|re)s?", "nm": "nmi|nautical_miles?"}
+# How other tools begin the names of these properties
+_OTHER_NAMES = {
+    "floor": "floor|lower|bottom|base_(ft|m)$|min_?(alt|height)|(alt|altitude|height)_?min",
+    "ceiling": "ceil|upper|top(_|$)|max_?(alt|height)|(alt|altitude|height)(_?max|_ft$|_m$|$)",
+    "elevation": "elev",
+}
+_SURELY_CROSSING_DEG = 270  # an edge that spans more longitude goes the short way, across 180
 _CIRCLE_CORNERS = 72  # the sides then cut 0.1% off the radius
 _LARGEST_RADIUS_M = 1_000_000
 _LARGEST_FILE_BYTES = 64 << 20
@@ -54,7 +64,31 @@ class Area:
 
 class Feature(NamedTuple):
     areas: list[Area]
-    properties: dict[str, Any]  # by lower-case name, without those that are null
+    properties: dict[str, Any]  # by `_plain_name`, without those that are null
+
+
+def _plain_name(name: str) -> str:
+    """`Ceiling (feet)` and `ceilingFt` are both `ceiling_ft`."""
+    name = "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100]).lower()))
+    for unit, spellings in _SPELLINGS.items():
+        name = re.sub(f"_({spellings})$", f"_{unit}", name)
+    return name
+
+
+def _properties(given: dict[str, Any]) -> dict[str, Any]:
+    properties: dict[str, Any] = {}
+    for name, value in given.items():
+        if value not in (None, "") and properties.setdefault(_plain_name(name), value) != value:
+            raise ValueError(f"{_plain_name(name)} is given twice")
+    return properties
+
+
+def _refuse_lookalikes(properties: dict[str, Any], name: str) -> None:
+    """A limit that is passed over makes an area endless, so a property that may be meant as one is an error."""
+    for other in properties:
+        misspelt = get_close_matches(other.partition("_")[0], [name], cutoff=0.8)
+        if misspelt or re.match(_OTHER_NAMES.get(name, name), other):
+            raise ValueError(f"{other!r} is not read: give {name}_ft or {name}_m, or remove it if it is no {name}")
 
 
 def length_m(properties: dict[str, Any], name: str) -> float | None:
@@ -63,6 +97,7 @@ def length_m(properties: dict[str, Any], name: str) -> float | None:
     if len(given) > 1 or (name in properties and not given):
         raise ValueError(f"give {name} once, with its unit in the name: {name}_ft, {name}_m, {name}_km or {name}_nm")
     if not given:
+        _refuse_lookalikes(properties, name)
         return None
     if not math.isfinite(value := float(properties[f"{name}_{given[0]}"])):
         raise ValueError(f"{name}_{given[0]} is {value}")
@@ -76,10 +111,28 @@ def _corners(positions: Any) -> Floats:
     return corners
 
 
+def _unwrapped(ring: Floats) -> Floats:
+    """A ring that crosses the date line, as from 179.9 to -179.9, with its longitudes running on past 180."""
+    steps_deg = np.diff(ring[:, 0], append=ring[0, 0])
+    spans_deg = np.abs(steps_deg)
+    long = (spans_deg > 180) & (spans_deg < 360)  # an edge of 360 goes round the world
+    if not long.any():
+        return ring
+    turns = np.cumsum(np.sign(steps_deg) * (spans_deg > 180))
+    if turns[-1] or (spans_deg[long] <= _SURELY_CROSSING_DEG).any():
+        raise ValueError(
+            f"an edge spans {spans_deg[long].min():g} degrees of longitude, and could go either way round: "
+            "add a corner on it, and let longitudes run on past 180"
+        )
+    return np.column_stack([ring[:, 0] - 360 * np.roll(turns, 1), ring[:, 1]])
+
+
 def _polygon(rings: Any) -> Polygon:
     if not rings or min(map(len, rings)) < 3:
         raise ValueError("a ring needs three or more corners, each [longitude, latitude]")
-    return [_corners(ring) for ring in rings]
+    outline, *holes = (_unwrapped(_corners(ring)) for ring in rings)
+    middle_deg = (outline[:, 0].min() + outline[:, 0].max()) / 2
+    return [outline, *(hole + np.array([360 * round((middle_deg - hole[:, 0].mean()) / 360), 0]) for hole in holes)]
 
 
 def _circle(centre: Any, properties: dict[str, Any]) -> Polygon:
@@ -118,8 +171,7 @@ def _features(node: Any) -> Iterator[Feature]:
             for part in parts:
                 yield from _features(part)
         case {"type": "Feature", "geometry": geometry}:
-            given = dict(node.get("properties") or {})
-            properties = {name.lower(): value for name, value in given.items() if value not in (None, "")}
+            properties = _properties(dict(node.get("properties") or {}))
             floor_m, ceiling_m = length_m(properties, "floor"), length_m(properties, "ceiling")
             floor_m, ceiling_m = -math.inf if floor_m is None else floor_m, math.inf if ceiling_m is None else ceiling_m
             if floor_m >= ceiling_m:

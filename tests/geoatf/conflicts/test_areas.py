@@ -52,9 +52,30 @@ def test_an_area_may_run_past_the_date_line(areas, encoding):
     assert area.holds(points).tolist() == [True, True, False, False]
 
 
+@pytest.mark.parametrize(("west", "east"), [(179, -179), (-179, 179)])
+def test_a_polygon_and_its_hole_go_the_short_way_across_the_date_line(areas, west, east):
+    (area,) = areas(feature(box(west, 0, east, 6), box(-179.8, 2, -179.2, 4)))
+    points = np.array([[1, 179.5, 0], [1, -179.5, 0], [3, -179.5, 0], [1, 0, 0], [1, 178, 0]], float)
+    assert area.holds(points).tolist() == [True, True, False, False, False]
+
+
+def test_a_band_may_go_round_the_world(areas):
+    assert areas(feature(box(-180, 60, 180, 90)))[0].holds(np.array([[70.0, 0, 0], [70, 179, 0]])).all()
+
+
+@pytest.mark.parametrize("name", ["ceiling_feet", "Ceiling (ft)", "ceilingFt", "CEILING-FT"])
+def test_a_unit_may_be_spelt_in_other_ways(areas, name):
+    assert areas(feature(AROUND, fill="red", topic="x", **{name: 1000}))[0].ceiling_m == pytest.approx(304.8)
+
+
 @pytest.mark.parametrize(
     ("document", "cause"),
     [
+        *((feature(AROUND, **{name: 9}), "give ceiling_ft") for name in ("ceiling_fl", "celing_ft", "upperLimit")),
+        (feature(AROUND, min_alt=9), "give floor_ft"),
+        (feature(AROUND, ceiling_ft=9, ceiling_feet=10), "twice"),
+        (feature(box(-100, 0, 100, 1)), "either way round"),
+        (feature([[0, 80], [170, 80], [-170, 80], [-20, 81]]), "either way round"),
         ([1, 2], "not GeoJSON"),
         ({"type": "Point", "coordinates": [0, 0]}, "'Point'"),
         (feature(box(40, 100, 41, 101)), "longitude, latitude"),
