@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from geoatf.compiled import kernel
 from geoatf.ingest.order import WINDOW_MS
 from geoatf.reports import FRAME_BYTES, Kind, Reports
+from geoatf.tracking.records import HOVER_MPS
 
 _BUCKET_BITS, _WAYS = 16, 4  # room for a second of frames from 20,000 aircraft
-_HOVER_MPS = 5  # only an aircraft this slow can truly report one position twice
 _MIX = 0x2545F4914F6CDD1D
 _KEY, _TIME, _PLACE = range(3)
 _NEW, _DUPLICATE, _REPEAT = range(3)
@@ -46,7 +46,8 @@ def _judge(reports: Reports, table: NDArray[np.int64], verdicts: NDArray[np.uint
                 verdicts[row] = _DUPLICATE
                 continue
             unmoved = table[bucket, way, _PLACE] == place
-            if state and unmoved and (apart_ms == 0 or not report["speed_mps"] < _HOVER_MPS):
+            # Only a row that contradicts itself is dropped here. Whether one with no speed hovers, the tracker judges.
+            if state and unmoved and (apart_ms == 0 or report["speed_mps"] > HOVER_MPS):
                 verdicts[row] = _REPEAT
                 continue
         table[bucket, way, _KEY], table[bucket, way, _TIME], table[bucket, way, _PLACE] = key, report["time_ms"], place

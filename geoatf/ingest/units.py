@@ -9,7 +9,8 @@ from geoatf.errors import GeoATFError
 from geoatf.ingest.formats.layouts import FACTORS, HEIGHT_ROLES, SYSTEMS, Layout
 from geoatf.ingest.options import Units
 from geoatf.ingest.parsed import OptionNeededError
-from geoatf.units import FOOT_M, KNOT_MPS, Ints
+from geoatf.reports import address_text
+from geoatf.units import FOOT_M, KNOT_MPS, Floats, Ints
 
 Values = Mapping[str, NDArray[np.float64]]
 
@@ -20,6 +21,12 @@ _CEILING_M = 20_000  # nothing but balloons cruises higher
 _ALTITUDE_STEP_FT = 25  # transponders report in these steps
 _FASTEST_MPS = 1000
 _MOST_ROWS = 100_000
+# An aircraft is in the other system if most of its pairs of rows fit that closely.
+_CLOSELY, _MOST_PAIRS, _FEWEST_PAIRS = 0.1, 0.8, 3
+_STRAY_SHARE = 0.02  # so few aircraft with one such sign have a faulty sensor, and are not another source
+_CHECKED_ROWS = 8192  # of each batch
+_SPEED_RATIOS = {"m/s": 1.0, "kt": KNOT_MPS}  # metres flown in a second, over the reported speed
+_CLIMB_RATIOS = {"m/s": 1.0, "ft/min": 1 / 60}  # the change of altitude in a second, over the reported rate
 
 
 def settle_units(layout: Layout, values: Values, address: Ints, chosen: Units | None) -> tuple[dict[str, str], str]:
@@ -59,6 +66,36 @@ def _weigh(layout: Layout, values: Values, address: Ints) -> tuple[Units, str]:
     )
 
 
+def refuse_mixed(layout: Layout, values: Values, address: Ints, units: Mapping[str, str]) -> None:
+    """Raises if some aircraft are in the other system than `units`, as when two sources were joined into one table."""
+    step = 1 + len(address) // _CHECKED_ROWS
+    if len(address) > _CHECKED_ROWS:  # no fixed stride, which could miss the same aircraft in each round of rows
+        rows = np.arange(0, len(address) - step, step)
+        rows += np.random.default_rng(0).integers(step, size=len(rows))
+        roles = values.keys() & {"time", "lat", "lon", "alt", "speed", "rate"}
+        values, address = {role: values[role][rows] for role in roles}, address[rows]
+    early, late = _pairs(values, address)
+    signs = []
+    if "speed" in values and "speed" not in layout.stated:
+        signs.append(("speed", _speed_ratios(values, early, late), _SPEED_RATIOS))
+    if {"alt", "rate"} <= values.keys() - layout.stated.keys():
+        signs.append(("rate", _climb_ratios(values["alt"], values, early, late), _CLIMB_RATIOS))
+    suspects: set[int] = set()
+    for role, ratios, by_unit in signs:
+        (other,) = by_unit.keys() - {units[role]}
+        usable = np.isfinite(ratios)
+        aircraft, owner, pairs = np.unique(address[early[usable]], return_inverse=True, return_counts=True)
+        fitting = np.bincount(owner, np.abs(ratios[usable] / by_unit[other] - 1) < _CLOSELY)
+        odd = set(aircraft[(pairs >= _FEWEST_PAIRS) & (fitting >= _MOST_PAIRS * pairs)].tolist())
+        if odd & suspects or len(odd) > _STRAY_SHARE * np.count_nonzero(pairs >= _FEWEST_PAIRS):
+            raise GeoATFError(
+                f"it mixes units: {layout.titles[role]!r} is in {units[role]}, but in {other} for "
+                f"{address_text(min(odd & suspects or odd))}. Give each source as a file of its own, or, if all of it "
+                "is in one system, pass --units"
+            )
+        suspects = odd
+
+
 def _pairs(values: Values, address: Ints) -> tuple[Ints, Ints]:
     """Pairs of rows that show one aircraft some seconds apart."""
     time_s = values["time"]
@@ -86,9 +123,24 @@ def is_one_flight(values: Values) -> bool:
         return bool(np.count_nonzero(_flown_mps(values, rows[:-1], rows[1:]) > _FASTEST_MPS) <= len(rows) / 10)
 
 
-def _ratio(seen: NDArray[np.float64], reported: NDArray[np.float64], usable: NDArray[np.bool_]) -> float:
-    usable = usable & np.isfinite(seen) & (np.abs(reported) > 0)
-    return float(np.median(seen[usable] / reported[usable])) if np.count_nonzero(usable) >= 3 else np.nan
+def _speed_ratios(values: Values, early: Ints, late: Ints) -> Floats:
+    """For each pair, the speed flown over that reported, or NaN."""
+    flown_mps = _flown_mps(values, early, late)
+    # The mean of both ends, or a take-off roll in knots would pass for one in m/s.
+    speed = (values["speed"][early] + values["speed"][late]) / 2
+    return flown_mps / np.where((flown_mps > 10) & (speed != 0), speed, np.nan)
+
+
+def _climb_ratios(alt: Floats, values: Values, early: Ints, late: Ints) -> Floats:
+    """For each pair, the climb in a second over the reported rate, or NaN."""
+    climb: Floats = (alt[late] - alt[early]) / (values["time"][late] - values["time"][early])
+    rate = (values["rate"][early] + values["rate"][late]) / 2
+    return climb / np.where((np.abs(alt[late] - alt[early]) > 60) & (climb * rate > 0), rate, np.nan)
+
+
+def _median(ratios: Floats) -> float:
+    ratios = ratios[np.isfinite(ratios)]
+    return float(np.median(ratios)) if len(ratios) >= _FEWEST_PAIRS else np.nan
 
 
 def _near(ratio: float, expected: float) -> bool:
@@ -98,9 +150,7 @@ def _near(ratio: float, expected: float) -> bool:
 def _by_speed(layout: Layout, values: Values, early: Ints, late: Ints) -> Units | None:
     if "speed" not in values or "speed" in layout.stated:
         return None
-    flown_mps = _flown_mps(values, early, late)
-    # The mean of both ends, or a take-off roll in knots would pass for one in m/s.
-    ratio = _ratio(flown_mps, (values["speed"][early] + values["speed"][late]) / 2, flown_mps > 10)
+    ratio = _median(_speed_ratios(values, early, late))
     if _near(ratio, 1 / 3.6):
         raise GeoATFError(f"{layout.titles['speed']!r} looks like km/h. Put the unit in its name, as in speed_kmh")
     return "metric" if _near(ratio, 1) else "aviation" if _near(ratio, KNOT_MPS) else None
@@ -111,9 +161,7 @@ def _by_altitude(alt: NDArray[np.float64], values: Values, early: Ints, late: In
     if not known.size:
         return None
     if "rate" in values:
-        climb = (alt[late] - alt[early]) / (values["time"][late] - values["time"][early])
-        rate = (values["rate"][early] + values["rate"][late]) / 2
-        ratio = _ratio(climb, rate, (np.abs(alt[late] - alt[early]) > 60) & (climb * rate > 0))
+        ratio = _median(_climb_ratios(alt, values, early, late))
         if _near(ratio, 1):
             return "metric"
         if _near(ratio, 1 / 60) or _near(ratio, 1 / FOOT_M):

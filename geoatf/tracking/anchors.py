@@ -67,5 +67,5 @@ def write_trail(trail: Record, chain: Record, cells: Table) -> None:
     sure = not noisy and max(trail.position_sigma_m, trail.alt_sigma_m) < _SOUND_SIGMA_M
     # What is high and slow may be a balloon, and is forecast. But it may be spoofed, so nothing is learned from it.
     trail.sound = trail.ready and sure and speed_mps(chain) >= slowest_aeroplane_mps(fix.alt_m)
-    if trail.sound and not fix.from_gnss and abs(fix.gnss_excess_m) < heights.LARGEST_EXCESS_M:
-        heights.note(cells, fix)
+    if trail.sound and not fix.from_gnss:
+        heights.note(cells, fix, identity.qnh_hpa)

@@ -9,7 +9,7 @@ from geoatf.reports import Kind
 from geoatf.tracking import motion
 from geoatf.tracking.decode import text_number
 from geoatf.tracking.motion import length
-from geoatf.tracking.records import Reason, Record
+from geoatf.tracking.records import HOVER_MPS, Reason, Record
 from geoatf.tracking.trails import TRAIL_SAMPLES
 from geoatf.units import STEP_S
 
@@ -26,9 +26,13 @@ _SMOOTH_CHANGES = 6  # more than two phantoms can make while they pass each othe
 _EARLIER_MS = 3_000
 _RATE_BASE_MS = (2_000, 12_000)  # shorter is all rounding; longer is no fresher than the history
 _SURE_MPS = 8.0  # a noisy chain waits until its velocity has this standard deviation
-TAXI_MPS = 25.0
+TAXI_MPS, JET_MPS = 25.0, 150.0
+# A chain that has been faster than this has not stopped from one fix to the next: with no speed, and with a low one
+_DRIFT_MPS, _SUDDEN_STOP_MPS = 15.0, 80.0
+_STANDING_MS = 30_000  # a source that repeats a stale position has mostly refreshed it by then
+_HELICOPTER_CEILING_M = 9_000.0
 _SET_A, _SET_B, _SET_C = (text_number(letter) for letter in "ABC")
-_DIGIT_0 = text_number("0")
+_DIGIT_0, _HELICOPTER = text_number("0"), text_number("A7")
 
 
 @helper
@@ -68,13 +72,29 @@ def extend(chain: Record, fix: Record) -> None:
 
 
 @helper
-def is_frozen(chain: Record, fix: Record) -> bool:
+def _may_hover(chain: Record, fix: Record) -> bool:
+    """Can a new chain that gives no speed be standing still in the air? Its source may be repeating a stale fix."""
+    if length(chain.motion.velocity_mps) > _DRIFT_MPS:
+        return False
+    if chain.identity.category == _HELICOPTER or chain.identity.category & 255 == _SET_B:
+        return True
+    likely_drone = fix.from_gnss and not _is_airline(chain.identity.callsign)
+    stood = fix.time_ms - chain.first_ms >= _STANDING_MS
+    return bool((likely_drone or stood) and slowest_aeroplane_mps(fix.alt_m) < _DRIFT_MPS)
+
+
+@helper
+def is_frozen(chain: Record, fix: Record, disputed: bool) -> bool:
     """Is this the chain's last position over again, from an aircraft that is moving?"""
     if not fix.repeated and chain.kind_place[fix.kind] != complex(fix.lat, fix.lon):
         return False
-    # The motion lags, so where the aircraft says that it hovers, only a speed that no helicopter loses at once counts.
-    least_mps = 15.0 if isnan(fix.velocity.speed_mps) else 80.0
-    return bool(fix.velocity.speed_mps > 5 or (chain.confirmed and length(chain.motion.velocity_mps) > least_mps))
+    reported_mps = fix.velocity.speed_mps
+    if reported_mps > HOVER_MPS:
+        return True
+    if chain.confirmed:
+        # The motion lags, so if the aircraft says it hovers, only a speed that no helicopter loses at once counts.
+        return bool(length(chain.motion.velocity_mps) > (_DRIFT_MPS if isnan(reported_mps) else _SUDDEN_STOP_MPS))
+    return bool(fix.kind == STATE and isnan(reported_mps) and (disputed or not _may_hover(chain, fix)))
 
 
 @helper
@@ -140,7 +160,8 @@ def find_fault(chain: Record, was_fast: bool) -> int:
     if letter == _SET_B and digit > 0:  # gliders, balloons, parachutists and drones may be as slow as they like
         return Reason.NONE.value
     aeroplane = letter == _SET_A and 1 <= digit <= 6
-    airliner = _is_airline(chain.identity.callsign) and alt_m < 16_000
+    helicopter = chain.identity.category == _HELICOPTER and alt_m < _HELICOPTER_CEILING_M
+    airliner = _is_airline(chain.identity.callsign) and alt_m < 16_000 and not helicopter
     if (aeroplane or airliner or was_fast) and speed < slowest_aeroplane_mps(alt_m):
         return Reason.IMPOSSIBLE_TRACK.value
     if aeroplane and 3 <= digit <= 5 and speed < TAXI_MPS:  # over 34 tonnes

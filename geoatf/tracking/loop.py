@@ -5,10 +5,11 @@ from geoatf.reports import Kind
 from geoatf.tracking import latest
 from geoatf.tracking.anchors import write_trail
 from geoatf.tracking.chain import STATE, end
+from geoatf.tracking.choice import is_disputed, is_outranked, rank
 from geoatf.tracking.index import bucket_of, find, is_echo
 from geoatf.tracking.prefetch import prefetch
 from geoatf.tracking.records import CHAIN, TRACK, Reason, Record, Table
-from geoatf.tracking.track import is_calm, is_disputed, is_outranked, rank, take_position
+from geoatf.tracking.track import is_calm, take_position
 
 _SURFACE, _GROUND_STATE, _KINDS = int(Kind.SURFACE), int(Kind.GROUND_STATE), len(Kind)
 _AHEAD = 8  # reports
@@ -57,6 +58,7 @@ def track_reports(
     tracks: Table,
     chains: Table,
     cells: Table,
+    airfields: Table,
     one_total: Table,
     one_fix: Table,
 ) -> tuple[int, int]:
@@ -90,7 +92,7 @@ def track_reports(
         if is_calm(track, report, payload):
             track.last_positions[report.kind] = payload
         elif report.kind <= STATE:
-            reason, anchored = take_position(track, chains, totals, fix, report, payload)
+            reason, anchored = take_position(track, chains, totals, fix, report, payload, airfields)
             if anchored and is_echo(track, tracks, chains):
                 reason = Reason.WILD_TIME.value
             elif anchored:

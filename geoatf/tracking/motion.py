@@ -24,6 +24,12 @@ _GNSS_SLACK_M = 700.0  # between a GNSS height and a pressure altitude
 _TIMING_SLACK_S = 6.0  # aggregated feeds misdate fixes by this much
 _DENSE_S = 3.0  # a chain with fixes this close can afford to skip a doubtful one
 _SAME_INSTANT_S = 0.25
+_SIGMAS = 3  # a miss within so many standard deviations is noise
+_LEAST_LAG_S = 5.0  # the filter's velocity is at least this old
+_LEAST_PROGRESS = 0.5  # of the way that its speed should have taken an aircraft
+_CLIMB_LAG_S = 15.0  # the rate of climb may be this old, and a pull is allowed at least as long
+# A fix is doubtful beyond these: a sudden change in the rate of climb, a miss, and a share of the way flown
+_USUAL_CLIMB_CHANGE_MPS, _USUAL_MISS_M, _USUAL_ALONG_SHARE = 10.0, 100.0, 0.3
 
 # Standard deviations of a fix on each axis: the least of any, the least that needs smoothing, and the first guesses
 # for ADS-B along its track (from rounded times) and for MLAT or radar
@@ -85,28 +91,30 @@ def judge(chain: Record, fix: Record, disputed: bool) -> int:
     speed_mps = length(motion.velocity_mps)
     miss_m = fix.moved_m - (motion.offset_m + motion.velocity_mps * since_s) * fix.half_turn
     variance = motion.position_variance + since_s * (2 * motion.covariance + since_s * motion.velocity_variance)
-    noise_m = 3 * sqrt(max(motion.along_variance, motion.cross_variance, 0.0))
-    unsure_m = 3 * sqrt(variance) + noise_m + (_POSITION_SLACK_M if fix.source != last.source else 0.0)
-    bend_s2 = since_s * (since_s + max(motion.interval_s, 5.0)) / 2  # an acceleration times this is a miss
+    noise_m = _SIGMAS * sqrt(max(motion.along_variance, motion.cross_variance, 0.0))
+    unsure_m = _SIGMAS * sqrt(variance) + noise_m + (_POSITION_SLACK_M if fix.source != last.source else 0.0)
+    bend_s2 = since_s * (since_s + max(motion.interval_s, _LEAST_LAG_S)) / 2  # an acceleration times this is a miss
     if length(miss_m) > _POSITION_SLACK_M + unsure_m + _TIMING_SLACK_S * speed_mps + _HARDEST_TURN_MPS2 * bend_s2:
         return WRONG_PLACE
     # Time has passed and the aircraft has hardly moved: the mark of a receiver whose clock is fast.
     known_mps = speed_mps if chain.confirmed else last.velocity.speed_mps
-    if length(fix.moved_m) + _POSITION_SLACK_M < known_mps * (since_s - _TIMING_SLACK_S) / 2:
+    if length(fix.moved_m) + _POSITION_SLACK_M < _LEAST_PROGRESS * known_mps * (since_s - _TIMING_SLACK_S):
         return WRONG_PLACE
 
     climb_miss_m = abs(fix.alt_m - last.alt_m - motion.climb_mps * since_s)
     climb_miss_m -= _ALTITUDE_SLACK_M + (_GNSS_SLACK_M if fix.from_gnss != last.from_gnss else 0.0)
     if not chain.confirmed:
         return WRONG_ALTITUDE if climb_miss_m > _STEEPEST_MPS * since_s else EXPECTED
-    if climb_miss_m > _HARDEST_PULL_MPS2 * max(since_s, 15.0) * (max(since_s, 15.0) + 15) / 2:
+    pull_s = max(since_s, _CLIMB_LAG_S)
+    if climb_miss_m > _HARDEST_PULL_MPS2 * pull_s * (pull_s + _CLIMB_LAG_S) / 2:
         return WRONG_ALTITUDE
-    if climb_miss_m > 10 * since_s + _HARDEST_PULL_MPS2 * bend_s2:
+    if climb_miss_m > _USUAL_CLIMB_CHANGE_MPS * since_s + _HARDEST_PULL_MPS2 * bend_s2:
         return DOUBTFUL
     if disputed or motion.interval_s < _DENSE_S:
-        miss_m, slack_m = along_and_across(miss_m, motion.velocity_mps), 100 + unsure_m
+        miss_m, slack_m = along_and_across(miss_m, motion.velocity_mps), _USUAL_MISS_M + unsure_m
+        timing_m = _USUAL_ALONG_SHARE * speed_mps * since_s
         turn_m = bend_s2 * (_USUAL_TURN_MPS2 if disputed else _HARDEST_TURN_MPS2)
-        if abs(miss_m.real) > slack_m + 0.3 * speed_mps * since_s or abs(miss_m.imag) > slack_m + turn_m:
+        if abs(miss_m.real) > slack_m + timing_m or abs(miss_m.imag) > slack_m + turn_m:
             return DOUBTFUL
     return EXPECTED
 

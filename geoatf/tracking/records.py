@@ -22,6 +22,7 @@ Table = Any
 MAX_GAP_MS = 100_000  # a longer silence ends a track
 NEVER_MS = -(1 << 61)
 NO_KEY = -1
+HOVER_MPS = 5.0  # an aircraft that reports more cannot be in one place twice
 ON_CLOCK, OFF_CLOCK = 0, 1  # see `frames` in TRACK
 
 
@@ -157,7 +158,7 @@ TRACK = _record(
     echo="?",  # see `index.is_echo`
 )
 
-# The GNSS excess that an aircraft last broadcast in one cell of the sky
+# The GNSS excess that an aircraft last broadcast, or that its altimeter setting implies, in one cell of the sky
 EXCESS = _record(time_ms="i8", excess_m="f4", alt_m="f4")
 
 # One row for a whole tracker

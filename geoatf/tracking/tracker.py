@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from geoatf import ground
 from geoatf.reports import REPORT, Reports
 from geoatf.rows import as_rows
 from geoatf.tracking import records
@@ -16,7 +17,7 @@ REBUILD_S = 360
 
 _REPORT_NUMBERS, _TRAIL_NUMBERS = records.with_numbers(REPORT), records.with_numbers(TRAIL)
 _REASONS = [reason.name.lower() for reason in Reason][1:]
-_SKY_CELLS = (183, 360, 4, 2)  # see `heights`; there is a spare row beyond each pole
+_SKY_CELLS = (183, 360, 5, 2)  # see `heights`; there is a spare row beyond each pole
 
 
 class Tracker:
@@ -35,7 +36,8 @@ class Tracker:
         self._tracks[["key", "heard_ms", "fast_ms"]][0] = NO_KEY, NEVER_MS, NEVER_MS
         self._counts = self._totals["dropped"][0, 1:]
         cells, fix = np.zeros(_SKY_CELLS, records.EXCESS), np.zeros(1, records.FIX)
-        self._tables = self._index, self._tracks, self._chains, cells, self._totals, fix
+        airfields = ground.airfields()[ground.airfields()[:, 0].argsort()].T.copy()
+        self._tables = self._index, self._tracks, self._chains, cells, airfields, self._totals, fix
         self._aircraft = self._count_again_at = 0
 
     def track(self, reports: Reports, partition: int | Ints = 0) -> Trails:

@@ -17,7 +17,7 @@ from geoatf.ingest.formats.latest import NAME_LASTS_S, SETTING_LASTS_S, VELOCITY
 from geoatf.ingest.formats.layouts import FACTORS, FLIGHTRADAR, OPENSKY, SYSTEMS, Layout
 from geoatf.ingest.formats.text import frames_in
 from geoatf.ingest.parsed import Clock, Parsed, Reading
-from geoatf.ingest.units import is_one_flight, settle_units
+from geoatf.ingest.units import is_one_flight, refuse_mixed, settle_units
 from geoatf.reports import NON_ICAO, sift_states
 from geoatf.units import Ints, Mask
 
@@ -101,6 +101,8 @@ class Table:
                 if role in values
             ]
             self._reading.found["units"] = f"{', '.join(named)} ({grounds})"
+        if self._units and not (self._reading.options.units or self._reading.live):
+            refuse_mixed(self._layout, values, address, self._units)
         units = self._units or SYSTEMS["metric"]  # so far nothing flies, and nothing depends on them
         values |= {role: values[role] * FACTORS[role][units[role]] for role in FACTORS if role in values}
         time_s = values.pop("time")

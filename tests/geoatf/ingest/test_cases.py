@@ -91,7 +91,9 @@ def test_flights_without_an_address_stay_apart(saved):
 def test_readsbs_dumps_are_timed_by_their_dates_whatever_the_frames_clocks(cases):
     reduced, mixed = (reports_in(cases / f"readsb-dump-{name}.zst") for name in ("reduced", "two-receivers"))
     assert same(reduced, mixed) and reduced["time_ms"][0] == 1_760_000_000_000
-    assert len({forecast.icao24 for forecast in forecasts_of(reduced)}) == 25  # 20 at a time
+    assert len({forecast.icao24 for forecast in forecasts_of(reduced)}) == 25  # five of the 20 are replaced
+    for middle_ms in range(1_760_000_010_000, 1_760_000_300_000, 20_000):
+        assert len(set(reduced["address"][abs(reduced["time_ms"] - middle_ms) < 5_000])) == 20
 
 
 def test_a_date_in_a_dump_is_not_escaped(saved, sent, clean_frames):

@@ -174,6 +174,21 @@ def test_the_units_option_settles_what_the_data_cannot(saved, table):
     assert reports_in(path, units="metric")["alt_m"][0] == 9000
 
 
+@pytest.mark.parametrize("seconds", [90, 12_000], ids=["one batch", "many"])
+@pytest.mark.parametrize("feet", [False, True])
+def test_a_table_joined_from_sources_in_different_units_is_refused(saved, feet, seconds):
+    many = pd.concat(states(90, [f"a{first:03x}{n:02x}" for n in range(6)]) for first in range(seconds // 90))
+    joined = pd.concat([in_traffic_names(many, feet), in_traffic_names(states(90, ["00f002"]), not feet)])
+    with pytest.raises(GeoATFError, match=r"mixes units: .* for 00f002"):
+        reports_in(saved(joined.to_parquet()))
+
+
+def test_one_faulty_speed_among_many_aircraft_is_not_another_source(saved):
+    table = states(40, [f"a000{n:02x}" for n in range(60)])
+    table.loc[table.icao24 == "a00007", "velocity"] *= 1.94
+    assert len(reports_in(saved(table.to_csv()))) == len(table)
+
+
 def test_repeats_are_no_fixes_and_lend_no_later_velocity_in_any_row_order(saved, table, clean_states):
     repeats = table.assign(time=table.time + 200, velocity=250)
     no_position = table[:20].assign(lat=None, lon=None, lastposupdate=None)
@@ -187,6 +202,7 @@ def test_a_frozen_position_is_a_repeat_unless_the_aircraft_hovers(saved):
     frozen = states(20, ["abcdef"]).drop(columns="lastposupdate").assign(lat=48.0)
     assert len(reports_in(saved(frozen.to_csv()))) == 1
     assert len(reports_in(saved(frozen.assign(velocity=0).to_csv()))) == 20
+    assert len(reports_in(saved(frozen.assign(velocity=None).to_csv()))) == 20
 
 
 def test_a_trace_gives_ground_callsign_and_selected_altitude(saved):

@@ -67,3 +67,12 @@ def test_an_aircraft_that_loses_its_pressure_altitude_keeps_its_track_and_its_le
         -1
     ]
     np.testing.assert_allclose(trails["samples"][-1, :, Column.ALT_M], 3000, atol=1)
+
+
+@pytest.mark.parametrize(
+    ("qnh_hpa", "alt_m", "offset_m"), [(980, 700, 280.6), (1030, 700, -138.5), (1013.6, 700, 0), (980, 5000, 0)]
+)
+def test_a_low_neighbours_altimeter_setting_stands_in_for_its_gnss_height(qnh_hpa, alt_m, offset_m):
+    trails = drones(drone(False), fly(200, at=(60.1, 24.1, alt_m), speed_mps=60, start_s=START_S - 20, qnh_hpa=qnh_hpa))
+    np.testing.assert_allclose(trails["samples"][:, -1, Column.ALT_M], 400 + offset_m, atol=1)
+    assert (trails["alt_sigma_m"] > 60).all() and ((trails["alt_sigma_m"] < 100) == bool(offset_m)).all()

@@ -157,6 +157,45 @@ def test_an_altitude_of_zero_for_on_the_ground_is_no_flight(heard, speed_mps):
     assert len(trails) == 0 and dropped["on_ground"] == 800
 
 
+@pytest.mark.parametrize("speed_mps", [10, 50])
+def test_away_from_airfields_zero_is_an_altitude(heard, speed_mps):
+    trails, _ = tracked(heard(fly(at=(45, -30, 0), speed_mps=speed_mps)))
+    assert len(trails) >= 26 and not trails["samples"][:, -1, Column.ALT_M].any()
+
+
+def test_a_jump_to_zero_is_no_altitude_anywhere(heard):
+    states = fly(at=(45, -30, 3000), speed_mps=60)
+    states["alt_m"][200:] = 0
+    assert tracked(heard(states))[0]["samples"][:, -1, Column.ALT_M].min() > 2990
+
+
+def test_a_helicopter_may_have_an_airlines_callsign():
+    said = {"speed_mps": 0, "category": b"A7", "callsign": b"RGA1"}
+    assert len(tracked(fly(at=(46, 8, 4_500), **said))[0]) >= 26
+    assert len(tracked(fly(at=(46, 8, 11_000), **said))[0]) == 0
+
+
+@pytest.mark.parametrize("climb_mps", [0, 1])
+@pytest.mark.parametrize(("height", "category", "by_s"), [("gnss", b"", 5), ("baro", b"B6", 5), ("baro", b"", 32)])
+def test_a_drone_with_no_velocity_may_stand_still(climb_mps, height, category, by_s):
+    states = fly(at=(48, 2, 100), speed_mps=0, climb_mps=climb_mps, interval_s=1, category=category, **NO_VELOCITY)
+    states["speed_mps"], states["lat"], states["lon"] = np.nan, 48, 2
+    if height == "gnss":
+        states["gnss_alt_m"], states["alt_m"] = states["alt_m"], np.nan
+    trails, _ = tracked(states)
+    assert len(trails) >= 25 and trails["time_ms"][0] <= (START_S + by_s) * 1000
+
+
+@pytest.mark.parametrize(("alt_m", "refreshed_s"), [(1000, 5), (1000, 20), (9000, 60), (9000, 400)])
+def test_stale_positions_with_no_velocity_are_no_fixes(alt_m, refreshed_s):
+    true = fly(at=(48, 2, alt_m), speed_mps=120, interval_s=1, **NO_VELOCITY)
+    true["speed_mps"] = np.nan
+    stale = true[np.arange(len(true)) // refreshed_s * refreshed_s]
+    stale["time_ms"] = true["time_ms"]
+    times_ms = tracked(stale)[0]["time_ms"].tolist()
+    assert times_ms == tracked(true[::refreshed_s])[0]["time_ms"].tolist() and bool(times_ms) == (refreshed_s < 400)
+
+
 def test_an_approach_may_pass_through_an_altitude_of_zero():
     frames = as_frames(fly(100, at=(52.3, 4.7, 200), speed_mps=70, climb_mps=-3.5))
     assert (frames["kind"] <= Kind.ODD).sum() == 200 and not tracked(frames)[1]["on_ground"]
