@@ -5,7 +5,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import compress
+from itertools import compress, takewhile
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ _NEAR_DEG = 2.0  # 220 km: further than a forecast and its bounds reach
 _HOLD = 0.5  # an open visit needs only this share of the threshold, so that it does not flap
 _LEAVE_M = 30.0  # likewise, an aircraft that is inside leaves only when it is this far above or below
 _MOST_AIRCRAFT = 200_000
+_SILENT_INTERVALS = 1.5  # an aircraft that is heard seldom is lost after so many of its intervals
+_LONGEST_INTERVAL_S = 100.0  # the tracker allows no more, so this is assumed until an aircraft has shown its own
 _FLIGHTS = 4  # of one address at once: a replay may show an aircraft that is also flying now
 
 _Key = tuple[str, int]
@@ -42,6 +44,7 @@ class _Finding(NamedTuple):
 class _Aircraft:
     time_s: float  # of its newest forecast
     heard_s: float  # `ZoneMonitor._waited_s` when that came
+    silence_s: float = STANDS_S  # after which it is lost
     anchor: tuple[float, float, float] | None = None
     visits: dict[str, ZoneEvent] = field(default_factory=dict)  # the last event of each that is open, by zone
 
@@ -84,10 +87,9 @@ class ZoneMonitor:
     def waited(self, seconds: float) -> list[ZoneEvent]:
         """Tells it for how long every forecast has been read as it came, which ends the visits of silent aircraft."""
         self._waited_s += seconds
-        events = []
-        while self._aircraft and next(iter(self._aircraft.values())).heard_s < self._waited_s - STANDS_S:
-            events += _lose(self._aircraft.popitem(last=False)[1])
-        return events
+        silent = takewhile(lambda item: self._waited_s - item[1].heard_s > STANDS_S, self._aircraft.items())
+        lost = [key for key, aircraft in silent if self._waited_s - aircraft.heard_s > aircraft.silence_s]
+        return [event for key in lost for event in _lose(self._aircraft.pop(key))]
 
     def close(self) -> list[ZoneEvent]:
         """Ends every visit, since the stream has stopped."""
@@ -119,8 +121,10 @@ class ZoneMonitor:
         gap_s = forecast.time - aircraft.time_s
         if -MAX_LAG_S <= gap_s <= 0:  # late, or delivered again
             return
-        if not 0 < gap_s <= STANDS_S:
+        if not 0 < gap_s <= aircraft.silence_s:
             yield from _lose(aircraft)
+        interval_s = gap_s if 0 < gap_s <= _LONGEST_INTERVAL_S else _LONGEST_INTERVAL_S
+        aircraft.silence_s = max(STANDS_S, _SILENT_INTERVALS * interval_s)
         self._pressure.learn(forecast)
         ways = Ways.of(forecast)
         lat, lon, alt_m = aircraft.anchor or ways.paths[0, 0]

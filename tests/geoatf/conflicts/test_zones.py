@@ -90,6 +90,11 @@ def test_a_descent_enters_through_the_ceiling(monitor):
         ({}, {"qnh_hpa": 980, "time": T0 - 7200}, False),
         ({}, {"qnh_hpa": 980, "lon": -31.9}, False),
         ({"gnss_alt_m": 60}, {}, True),
+        ({"gnss_alt_m": 60}, {"qnh_hpa": 1030}, True),  # a stale setting
+        ({"gnss_alt_m": 305}, {"qnh_hpa": 985}, False),  # the setting for the height above an airfield
+        ({"gnss_alt_m": 60, "qnh_hpa": 980}, {"qnh_hpa": 1030}, True),
+        ({"gnss_alt_m": 140}, {"qnh_hpa": 988}, True),  # they agree but for the geoid, and the setting is finer
+        ({}, {"gnss_alt_m": 60}, True),
         ({"gnss_alt_m": 60, "alt_source": "gnss"}, {"qnh_hpa": 1030}, True),
     ],
 )
@@ -120,6 +125,18 @@ def test_silence_ends_a_visit(monitor):
     watching.update(CESSNA.forecasts(0, 200))
     assert not watching.waited(44) and watching.open == 1
     assert [event.reason for event in watching.waited(2)] == ["lost"] and watching.open == 0
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_forecasts_a_minute_apart_make_one_visit(monitor, live):
+    watching, events = monitor(circle()), []
+    for forecast in CESSNA.forecasts(40, 420)[::4]:
+        events += watching.update([forecast]) + (watching.waited(60) if live else [])
+    (life,) = lives(events)
+    assert life[-1].reason == "left" and entered(life)
+    watching = monitor(circle())
+    watching.update(CESSNA.forecasts(40, 200)[::4])
+    assert not watching.waited(89) and [event.reason for event in watching.waited(2)] == ["lost"]
 
 
 def test_duplicates_other_clocks_and_a_restart_change_nothing(monitor):
