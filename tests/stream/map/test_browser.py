@@ -1,6 +1,8 @@
 """What the page draws, and using it."""
 
+import time
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -194,3 +196,28 @@ def test_of_5000_aircraft_the_page_holds_those_near_its_view_and_counts_those_on
     on_screen = (places[:, 0] > south) & (places[:, 0] < north) & (abs(places[:, 1]) < east)
     expect(page.locator("#in-view")).to_have_text(str(on_screen.sum()))
     expect(page.locator("#total")).to_have_text("5,000")
+
+
+def test_the_subtitle_is_whole_beside_a_long_state(page, thread):
+    page.goto(Stage(thread, EAST, epoch=time.time() - 200 + 1830).url)
+    expect(page.locator("#status")).to_have_text("30 min ahead")
+    assert page.locator("#label").evaluate("label => label.scrollWidth <= label.clientWidth")
+
+
+def test_labels_of_aircraft_in_conflict_never_overprint(page, thread):
+    crowd = [replace(EAST, icao24=f"b0000{k}", callsign=f"CROWD{k}", north_nm=k / 4) for k in range(6)]
+    stage = Stage(thread, *crowd)
+    for pair in zip(crowd[::2], crowd[1::2], strict=True):
+        stage.add(alert(pair=pair))
+    page.add_init_script("""const pen = CanvasRenderingContext2D.prototype, { fillText } = pen;
+        window.names = {};
+        pen.fillText = function (text, x, y) { names[text] = [x, y]; fillText.call(this, text, x, y); };""")
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto(stage.url + f"#8/45/{EAST.forecast(200).lon}")
+    expect(page.locator("#alerts .alert")).to_have_count(3)
+    wait_for_label(page, "CROWD")
+    places = inside(
+        page, "(scope.draw(performance.now()), scope.texts.filter(t => /CROWD/.test(t)).map(t => names[t]))"
+    )
+    assert len(places) >= 2
+    assert all(abs(x - a) > 20 or abs(y - b) > 23 for (x, y), (a, b) in combinations(places, 2))

@@ -27,6 +27,7 @@ function factsOf(aircraft, clock) {
 /** Gathers a frame's labels, so that they can be drawn over everything else. */
 export class Labels {
   #taken = [];
+  #written = []; // those of the boxes that hold text
   #texts = [];
 
   /** A box is [left, top, width, height]. */
@@ -34,15 +35,16 @@ export class Labels {
     this.#taken.push(box);
   }
 
-  #take(boxes, always) {
-    const isFree = ([x, y, w, h]) => this.#taken.every(([a, b, c, d]) => x > a + c || a > x + w || y > b + d || b > y + h);
-    const box = boxes.find(isFree) ?? (always && boxes[0]);
-    if (box) this.#taken.push(box);
+  /** An `urgent` label may cover a symbol, but never other text. */
+  #take(boxes, urgent) {
+    const clearOf = (others) => ([x, y, w, h]) => others.every(([a, b, c, d]) => x > a + c || a > x + w || y > b + d || b > y + h);
+    const box = boxes.find(clearOf(this.#taken)) ?? (urgent && boxes.find(clearOf(this.#written)));
+    for (const list of box ? [this.#taken, this.#written] : []) list.push(box);
     return box;
   }
 
   /** One row of text, `gap` pixels from a point. */
-  beside(text, [x, y], { colour, size = 9.5, weight = 400, gap = 6, alpha = 1, sides = "right left above below", always }) {
+  beside(text, [x, y], { colour, size = 9.5, weight = 400, gap = 6, alpha = 1, sides = "right left above below", urgent }) {
     const [width, height] = [widthOf(text, size, weight), size + 2];
     const corners = {
       right: [x + gap, y - height / 2],
@@ -50,7 +52,7 @@ export class Labels {
       above: [x - width / 2, y - gap - height],
       below: [x - width / 2, y + gap],
     };
-    const box = this.#take(sides.split(" ").map((side) => [...corners[side], width, height]), always);
+    const box = this.#take(sides.split(" ").map((side) => [...corners[side], width, height]), urgent);
     if (box) this.#texts.push({ text, x: box[0] + width / 2, y: box[1] + size - 0.5, align: "center", size, weight, colour, alpha });
   }
 

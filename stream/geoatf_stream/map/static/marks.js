@@ -59,14 +59,14 @@ export function drawSelection(pen, camera, labels, { aircraft, forecast, reckone
     disc(pen, ...flown.at(-1), 2.6, "#090f1b");
     pen.stroke();
   }
-  const style = { colour, size: 11, weight: 600, always: true };
+  const style = { colour, size: 11, weight: 600, urgent: true };
   const rest = 1 - alternatives.reduce((sum, { probability }) => sum + probability, 0);
   if (alternatives.length) labels.beside(percent(rest), path.at(-1), { ...style, colour: "#fff" });
   for (const { points, probability } of alternatives) {
     const other = pixels(points);
     stroke(pen, other, colour, 1 + 3 * probability, 0.5 + probability, [7, 4]);
     disc(pen, ...other.at(-1), 2.4, colour);
-    labels.beside(percent(probability), other.at(-1), { ...style, always: false });
+    labels.beside(percent(probability), other.at(-1), { ...style, urgent: false });
   }
   stroke(pen, [here, ...pixels(aircraft.points.slice(aircraft.next))], colour, 2.6);
   disc(pen, ...here, 17, colour, 0.18);
@@ -106,7 +106,7 @@ export function drawWarning(pen, camera, labels, traffic, warning, labelled) {
   const when = tone === "past" ? "" : ` ${left > 0 ? "in " : ""}${countdown(left)}`;
   const sides = concerned.reduce((sum, aircraft) => sum + aircraft.py - y, 0) < 0 ? "below above right left" : "above below right left";
   const text = `${severity === "collision" ? "collision risk," : "closest"} ${miles(alert.horizontal_m)}${when}`;
-  labels.beside(text, [x, y], { colour, size: 11, weight: 600, gap: radius + 4, sides, always: warning.id === traffic.opened });
+  labels.beside(text, [x, y], { colour, size: 11, weight: 600, gap: radius + 4, sides, urgent: warning.id === traffic.opened });
 }
 
 function heightsOf({ floor_ft, ceiling_ft, reference }) {
