@@ -12,6 +12,7 @@ import msgspec
 
 from geoatf.messages import Forecast
 from geoatf.units import STEP_S, STEPS
+from geoatf_stream.api.silences import Silence
 
 LIVE_WITHIN_S = 30.0  # a forecast this close to the host's clock is of the present
 KEPT_S = 90.0  # of its own time, for which a silent aircraft is kept
@@ -91,6 +92,9 @@ class Aircraft:
 
     def is_stale(self, at: float) -> bool:
         return at > self.due_at + _OVERDUE_S
+
+    def silence(self) -> Silence:
+        return Silence(self.icao24, self.due_at, self.rate)
 
     def stale_after_s(self) -> float:
         return self.due_at + _OVERDUE_S - self.anchor.heard_at

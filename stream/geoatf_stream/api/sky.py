@@ -15,6 +15,7 @@ from geoatf.messages import Alert, Forecast, Heartbeat, ZoneEvent, ZoneOutline
 from geoatf.reports import Box, address_of, address_text
 from geoatf_stream.api.aircraft import KEPT_S, Aircraft, is_gone
 from geoatf_stream.api.events import Event, EventLog, Place
+from geoatf_stream.api.silences import REMEMBERED_S, Silence
 from geoatf_stream.api.source import Source
 
 MOST_AIRCRAFT = 200_000
@@ -46,6 +47,7 @@ class Sky:
         self.source = source or Source()
         self.events = EventLog()
         self.aircraft: dict[str, Aircraft] = {}
+        self.silences: dict[str, Silence] = {}  # the last of each aircraft that was dropped or came back
         self.alerts: dict[str, Open[Alert]] = {}
         self.zone_events: dict[str, Open[ZoneEvent]] = {}
         self.heartbeats: dict[str, tuple[Heartbeat, float]] = {}  # by instance, with when each came
@@ -74,8 +76,11 @@ class Sky:
             self.dropped["too_many_aircraft"] += 1
             return
         aircraft = self.aircraft.get(icao24) or self.aircraft.setdefault(icao24, Aircraft(icao24))
+        silence = aircraft.silence() if aircraft.trail and aircraft.is_stale(at) else self.silences.get(icao24)
         if aircraft.take(forecast, message, at, self.source.speed):
             aircraft.revision = self.revision = self.revision + 1
+            if silence and not silence.is_over:
+                self.silences[icao24] = silence._replace(is_over=True)
 
     def add_alert(self, alert: Alert, at: float) -> None:
         self._add_open(self.alerts, alert, at)
@@ -126,6 +131,11 @@ class Sky:
         gone = self._landed_before_the_end() if self.source.ended else self._silent(at)
         for aircraft in gone:
             del self.aircraft[aircraft.icao24]
+            if len(aircraft.trail) > 1:  # one forecast does not tell how fast its time ran
+                self.silences[aircraft.icao24] = aircraft.silence()
+        self.silences = {
+            icao24: each for icao24, each in self.silences.items() if (at - each.due_at) * each.rate <= REMEMBERED_S
+        }
         self._expire_open(self.alerts, at)
         self._expire_open(self.zone_events, at)
         for instance, (heartbeat, heard_at) in list(self.heartbeats.items()):

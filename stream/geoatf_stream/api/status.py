@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 import msgspec
 
 from geoatf.messages import Heartbeat
+from geoatf_stream.api.silences import cut_off
 from geoatf_stream.api.sky import Sky
 from geoatf_stream.api.source import Kind
 
-Feed = Literal["connecting", "no_broker", "waiting", "running", "gap", "ended"]
+Feed = Literal["connecting", "no_broker", "waiting", "running", "partial", "gap", "ended"]
 Checking = Literal["checking", "partly", "idle", "behind", "starting", "nobody", "unknown"]
 
 _BROKER_SILENCE_S = 3.0  # it is asked every second
@@ -29,6 +30,8 @@ class Status(msgspec.Struct):
     only: Annotated[list[str], msgspec.Meta(description="With `partly`, the addresses whose pairs are checked.")]
     source: Kind
     aircraft: int
+    overdue: Annotated[int, msgspec.Meta(description="Those of `aircraft` that are stale, and so not checked.")]
+    missing: Annotated[int, msgspec.Meta(description="Aircraft that fell silent together and are no longer listed.")]
     alerts: int
     dropped: Annotated[dict[str, int], msgspec.Meta(description="Records that were not used, by reason.")]
 
@@ -45,14 +48,16 @@ def _is_gap(sky: Sky, at: float) -> bool:
     return sum(at > each.due_at + _DUE_SLACK_S for each in expected) >= min(_GAP_AIRCRAFT, len(expected))
 
 
-def _feed(sky: Sky, at: float) -> Feed:
+def _feed(sky: Sky, at: float, is_partial: bool) -> Feed:
     if not is_reading(sky, "forecasts", at):
         return "no_broker" if "forecasts" in sky.answered_at else "connecting"
     if sky.source.ended and at - sky.forecast_at >= _DRAIN_S:
         return "ended"
     if sky.forecast_at == -math.inf:
         return "waiting"
-    return "gap" if _is_gap(sky, at) else "running"
+    if _is_gap(sky, at):
+        return "gap"
+    return "partial" if is_partial else "running"
 
 
 def _checking(heartbeat: Heartbeat) -> Checking:
@@ -67,14 +72,19 @@ def status_of(sky: Sky, at: float) -> Status:
     checking = _checking(best) if best else "nobody"
     if not (is_reading(sky, "alerts", at) and is_reading(sky, "heartbeat", at)):
         checking = "unknown"
+    overdue = [each for each in sky.aircraft.values() if each.is_stale(at)]
+    silences = sky.silences | {each.icao24: each.silence() for each in overdue if len(each.trail) > 1}
+    lost = cut_off(list(silences.values()), heard=len(sky.aircraft) - len(overdue))
     return Status(
-        feed=_feed(sky, at),
+        feed=_feed(sky, at, is_partial=bool(lost)),
         silent_s=None if sky.forecast_at == -math.inf else round(at - sky.forecast_at, 2),
         checking=checking,
         checking_lag_s=best.lag_s if best else 0.0,
         only=sorted({icao24 for beat in beating for icao24 in beat.only}) if checking == "partly" else [],
         source=sky.source.kind,
         aircraft=len(sky.aircraft),
+        overdue=len(overdue),
+        missing=sum(each.icao24 not in sky.aircraft for each in lost),
         alerts=len(sky.alerts),
         dropped=dict(sky.dropped),
     )

@@ -1,13 +1,17 @@
 """What one source sends never changes what another's aircraft get."""
 
+from collections import Counter
 from dataclasses import replace
+from itertools import groupby
 
 import pytest
 
+from geoatf.messages import decode_forecast
 from geoatf_stream.api import sky as sky_module
 from geoatf_stream.api.sky import Sky
 from geoatf_stream.api.source import Source
 from geoatf_stream.api.status import status_of
+from tests.support.command import geoatf
 from tests.support.flights import BYSTANDER, EAST, T0, WEST, in_order
 from tests.support.skies import RANGE, TOPICS, alert, changed, heartbeat
 
@@ -102,6 +106,49 @@ def test_silence_is_a_gap_only_once_forecasts_were_due():
     crowd = [replace(EAST, icao24=f"b{k:05x}", phase_s=k / 4) for k in range(60)]
     assert [feed(at_s, EAST) for at_s in (104, 109)] == ["running", "gap"]
     assert [feed(at_s, *crowd) for at_s in (92, 94)] == ["running", "gap"]
+
+
+def fleet(count):
+    return [replace(EAST, icao24=f"b{k:05x}", phase_s=15 * k / count) for k in range(count)]
+
+
+@pytest.mark.parametrize(("count", "every", "speed"), [(20, 2, 1), (20, 2, 5), (240, 6, 1)])
+def test_aircraft_that_fall_silent_together_make_the_feed_partial_even_once_dropped(count, every, speed):
+    arrivals = [played(each, 280 if k % every else 60, speed, -YEAR_S) for k, each in enumerate(fleet(count))]
+    statuses = [status_of(sky_at(s / speed, *arrivals), T0 + s / speed) for s in (59, 95, 270)]
+    lost = count // every
+    assert [(each.feed, each.overdue, each.missing) for each in statuses] == [
+        ("running", 0, 0),
+        ("partial", lost, 0),
+        ("partial", 0, lost),
+    ]
+
+
+def test_a_partial_feed_runs_again_when_most_are_back_or_after_ten_minutes():
+    flights = fleet(40)
+    arrivals = [played(each, 700 if k < 10 else 60) for k, each in enumerate(flights)]
+    back = [played(each, 700)[14:] for each in flights[20:]]  # the other ten have landed
+
+    def feed(at_s, *more):
+        return status_of(sky_at(at_s, *arrivals, *more), T0 + at_s).feed
+
+    assert [feed(200, *back), feed(240, *back), feed(600), feed(690)] == ["partial", "running", "partial", "running"]
+
+
+def test_real_landings_and_fading_are_counted_but_are_no_failure(shared):
+    done = geoatf("forecast", shared / "data/tracks/paris.parquet", "--model", "dead-reckoning")
+    forecasts = sorted(
+        (decode_forecast(line, Counter()) for line in done.stdout.encode().splitlines()), key=lambda each: each.time
+    )
+    sky, statuses = Sky(), []
+    for _, batch in groupby(forecasts, lambda forecast: forecast.time // 5):
+        for forecast in batch:
+            sky.add(forecast, at := forecast.time)
+        sky.expire(at)
+        sky.answered_at = dict.fromkeys(TOPICS, at)
+        statuses.append(status_of(sky, at))
+    assert {each.feed for each in statuses} == {"running"}
+    assert max(each.overdue for each in statuses) >= 5
 
 
 def test_the_best_live_heartbeat_says_who_is_checking_and_its_zones_go_with_it():

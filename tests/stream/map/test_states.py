@@ -14,7 +14,7 @@ from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.kafka.topics import ensure_topics
 from geoatf_stream.map.server import serve_map
 from tests.support.command import wait_for
-from tests.support.flights import BYSTANDER, EAST, WEST
+from tests.support.flights import BYSTANDER, EAST, T0, WEST
 from tests.support.pages import colour_at, inside, wait_for_label
 from tests.support.skies import TOPICS, Stage, alert, changed, heartbeat, publish
 
@@ -132,3 +132,16 @@ def test_a_feed_that_runs_late_gives_no_all_clear(page, thread):
     page.goto(Stage(thread, EAST, epoch=time.time() - 200 - 330).url)
     expect(page.locator("#status")).to_have_text("5 min late")
     expect(page.locator("#checking")).to_have_text("Late: what is checked and counted down is 5 min old.")
+
+
+def test_with_half_the_aircraft_silent_there_is_no_all_clear_and_the_rest_fly_on(page, thread):
+    flights = [replace(EAST, icao24=f"b{k:05x}", north_nm=6 * k - 60, phase_s=k / 2) for k in range(20)]
+    stage = Stage(thread, *flights[::2], epoch=(epoch := time.time() - 200))
+    for flight in flights[1::2]:
+        for forecast in flight.forecasts(100, 160):
+            at = epoch + forecast.time - T0
+            thread.call(stage.sky.add, changed(forecast, time=at), at)
+    page.goto(stage.url)
+    expect(page.locator("#status")).to_have_text("Partial data")
+    expect(page.locator("#checking")).to_have_text("10 of 20 aircraft are not being checked.")
+    wait_for(lambda: colour_at(page, "b00009")[3] < 200 < colour_at(page, "b0000a")[3], "only the silent ones dimmed")

@@ -8,7 +8,7 @@ import { showList } from "./list.js";
 import { Scope } from "./scope.js";
 import { Search } from "./search.js";
 import { Server } from "./server.js";
-import { showStatus } from "./status.js";
+import { isArriving, showStatus } from "./status.js";
 import { Traffic, placeOf } from "./traffic.js";
 
 const SHOW_MS = 500; // ages go on, and a hung server is noticed, even when no answer comes
@@ -28,7 +28,7 @@ let onSelection = null; // moves the view once the selected aircraft's card is u
 let [settings, tiles, cursor] = [null, null, null];
 
 function show() {
-  traffic.stopped = server.lost || server.answer?.status.feed !== "running";
+  traffic.stopped = server.lost || !isArriving(server.answer?.status);
   scope.refresh();
   showStatus(server, settings?.label, scope.onScreen);
   search.show(server.lost);
@@ -104,7 +104,7 @@ async function ask() {
 
 function take(answer) {
   if (answer) {
-    traffic.stopped = answer.status.feed !== "running";
+    traffic.stopped = !isArriving(answer.status);
     // While nothing arrives the server forgets silent aircraft, which must not turn the clock back.
     if (traffic.stopped && answer.cursor.run === cursor?.run && scope.clock?.time > (answer.clock?.time ?? 0)) answer.clock = scope.clock;
     [cursor, scope.clock] = [answer.cursor, answer.clock];

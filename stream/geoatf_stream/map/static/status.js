@@ -7,6 +7,9 @@ const LIVE_WITHIN_S = 30;
 const LATE_WITHIN_S = 3600;
 const SOURCES = { simulated: "Simulated traffic", recorded: "Recorded traffic", live: "Live traffic" };
 
+/** Whether forecasts are coming, if only of some aircraft. */
+export const isArriving = (status) => ["running", "partial"].includes(status?.feed);
+
 /** `tone` is good, plain, warn or bad. `doubt` is as in `doubtOf`, but of the aircraft in view. */
 function runningState({ status, clock }, onScreen) {
   if (!clock) return { tone: "warn", name: "No data" };
@@ -14,6 +17,9 @@ function runningState({ status, clock }, onScreen) {
     const age = Math.min(...onScreen.map((aircraft) => aircraft.age));
     const note = `No forecast of what is in view has come for ${duration(age)}.`;
     return { tone: "warn", name: "No data here", note, doubt: "Unknown here: no forecasts are arriving." };
+  }
+  if (status.feed === "partial") {
+    return { tone: "warn", name: "Partial data", note: "Many aircraft fell silent at once. A receiver or a worker may have stopped." };
   }
   const speed = clock.rate > 1.7 ? ` ${rounded(clock.rate, clock.rate > 12 ? 5 : 1)}×` : "";
   if (status.source === "simulated") return { tone: "plain", name: `Simulation${speed}` };
@@ -44,7 +50,7 @@ function stateOf(server, onScreen) {
 /** Why an empty list would not mean that there is no conflict, or null if it would. */
 function doubtOf(server) {
   if (server.lost || !server.answer) return "Unknown: the server has not answered.";
-  const { feed, checking, checking_lag_s, only } = server.answer.status;
+  const { feed, checking, checking_lag_s, only, aircraft, overdue, missing } = server.answer.status;
   if (feed === "ended") return "Not checked: the input has ended.";
   const doubts = {
     unknown: "Unknown: the alerts cannot be read from Kafka.",
@@ -53,8 +59,9 @@ function doubtOf(server) {
     behind: `Late: the alert service is ${duration(checking_lag_s)} behind.`,
   };
   if (doubts[checking]) return doubts[checking];
-  if (feed !== "running") return "Unknown: no forecasts are arriving.";
+  if (!isArriving(server.answer.status)) return "Unknown: no forecasts are arriving.";
   if (checking === "idle") return "Not checked: no forecasts reach the alert service.";
+  if (feed === "partial") return `${rounded(overdue + missing)} of ${rounded(aircraft + missing)} aircraft are not being checked.`;
   if (checking === "partly") return `Only pairs with ${only.length > 3 ? `${only.length} aircraft` : only.join(", ")} are checked.`;
   return null;
 }
