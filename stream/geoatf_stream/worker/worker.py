@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import gc
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -12,8 +11,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
 from geoatf import Forecaster
-from geoatf.ingest import lines
-from geoatf.simulator import simulate
+from geoatf_stream.first_start import rehearse, rehearsing_beside
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.sending import Acks, send_keyed
 from geoatf_stream.kafka.settings import Kafka, Role
@@ -30,7 +28,6 @@ from geoatf_stream.worker.sharing import Sharing
 
 log = structlog.get_logger()
 
-_REHEARSAL_S = 40
 _TOPICS: tuple[Role, ...] = ("raw", "forecasts", "rejected")
 _RETRY_S = 1.0
 _REBALANCE_MS = 60_000
@@ -111,12 +108,9 @@ class Worker:
         return "tracks to be rebuilt" if self.engine.rebuilding() else None
 
     def _load(self) -> Engine:
-        forecaster = self.make_forecaster()
-        # Numba compiles on first use, which is best done while no partition waits.
-        rehearsal = Forecaster(self.settings.model, device="cpu", max_aircraft=1)
-        frames = lines.encode(next(simulate(1, _REHEARSAL_S, batch_s=_REHEARSAL_S)))
-        rehearsal.update(lines.decode([frames], [0], Counter()).reports).to_json()
-        del rehearsal
+        with rehearsing_beside():
+            forecaster = self.make_forecaster()
+        rehearse()  # numba compiles on first use, which is best done while no partition waits
         # From here on a full collection would hold forecasts up for 0.1 s, looking at the libraries' objects.
         gc.collect()
         gc.freeze()
