@@ -12,7 +12,7 @@ from aiokafka.errors import CommitFailedError, CoordinatorNotAvailableError
 
 from geoatf_stream.kafka.clients import retry
 from geoatf_stream.kafka.settings import Kafka
-from geoatf_stream.worker.checkpoint import Checkpoint
+from geoatf_stream.worker.checkpoint import Checkpoint, topic_written
 
 log = structlog.get_logger()
 
@@ -71,7 +71,9 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         commits = await read_commits(self._admin, self._name, list(map(self.tp, partitions))) if partitions else {}
         stored = {tp.partition: Checkpoint.from_commit(commit) for tp, commit in commits.items() if commit.offset >= 0}
         ours = {p for p, checkpoint in stored.items() if checkpoint in (self._committed.get(p), self._tried.get(p))}
-        self._committed, self._tried = stored.copy(), {}
+        # A commit that names another topic, or none, is made again even if its offsets stay.
+        named = {tp.partition for tp, commit in commits.items() if topic_written(commit) == self._forecasts_topic}
+        self._committed, self._tried = {p: stored[p] for p in named & stored.keys()}, {}
         return stored, ours
 
     async def extents(self, partitions: Iterable[int]) -> dict[int, range]:

@@ -1,8 +1,10 @@
 """Keeps a second group of workers from publishing into a forecasts topic that one already writes."""
 
+import asyncio
 from contextlib import suppress
 
 from aiokafka import TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import GroupAuthorizationFailedError
 
 from geoatf.errors import GeoATFError
@@ -11,9 +13,11 @@ from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.worker.checkpoint import topic_written
 from geoatf_stream.worker.group import read_commits
 
+_LOOK_S = 3.0  # a group that may write the topic does not wait longer, since one of the brokers may be down
 
-async def refuse_second_writer(kafka: Kafka, group: str, partitions: int) -> None:
-    """A group may write a topic that its commits say it wrote before, or one that no other group writes."""
+
+async def refuse_second_writer(kafka: Kafka, group: str, partitions: int, take_over: bool = False) -> None:
+    """No group may write a topic beside a running one. A new writer follows a stopped one only with `take_over`."""
     topic = kafka.topic("forecasts")
     # Looked at before the commits: a worker of our own group commits before it publishes anything.
     filled = group != kafka.group("serve") and [record async for record in clients.last_records(kafka, topic, 1)]
@@ -21,16 +25,35 @@ async def refuse_second_writer(kafka: Kafka, group: str, partitions: int) -> Non
     async with clients.admin(kafka) as admin:
         ours = [commit for commit in (await read_commits(admin, group, raw)).values() if commit.offset >= 0]
         # Neither the first release's commits nor offsets reset by hand name a topic.
-        if any((topic_written(commit) or topic) == topic for commit in ours):
+        if take_over or any((topic_written(commit) or topic) == topic for commit in ours):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LOOK_S):
+                    for other in await _other_writers(admin, group, raw, {topic}):
+                        if await _is_running(admin, other):
+                            raise _refusal(f"the running group {other}", topic, group)
             return
-        others = {name for name, *_ in await clients.retry(admin.list_consumer_groups)} - {group}
-        for other in sorted(others):
-            with suppress(GroupAuthorizationFailedError):
-                written = set(map(topic_written, (await read_commits(admin, other, raw)).values()))
-                if topic in written or ("" in written and topic == f"{kafka.topic_prefix}.forecasts"):
-                    raise _refusal(f"the group {other}", topic, group)
+        names = {topic, ""} if topic == f"{kafka.topic_prefix}.forecasts" else {topic}
+        if others := await _other_writers(admin, group, raw, names):
+            raise _refusal(f"the group {others[0]}", topic, group)
     if filled:
         raise _refusal("another group", topic, group)
+
+
+async def _other_writers(
+    admin: AIOKafkaAdminClient, group: str, raw: list[TopicPartition], names: set[str]
+) -> list[str]:
+    """The other groups whose commits give their forecasts topic one of these names."""
+    writers = []
+    for other in sorted({name for name, *_ in await clients.retry(admin.list_consumer_groups)} - {group}):
+        with suppress(GroupAuthorizationFailedError):
+            if names & set(map(topic_written, (await read_commits(admin, other, raw)).values())):
+                writers.append(other)
+    return writers
+
+
+async def _is_running(admin: AIOKafkaAdminClient, group: str) -> bool:
+    (answer,) = await clients.retry(admin.describe_consumer_groups, [group])
+    return any(described["members"] for described in answer.to_object()["groups"])
 
 
 def _refusal(rival: str, topic: str, group: str) -> GeoATFError:

@@ -6,13 +6,13 @@ import gc
 from dataclasses import replace
 from functools import partial
 
-import structlog
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
 from geoatf import Forecaster
 from geoatf_stream.first_start import rehearse, rehearsing_beside
 from geoatf_stream.kafka import clients
+from geoatf_stream.kafka.outage import RetryLog
 from geoatf_stream.kafka.sending import Acks, send_keyed
 from geoatf_stream.kafka.settings import Kafka, Role
 from geoatf_stream.kafka.topics import ensure_topics
@@ -26,8 +26,6 @@ from geoatf_stream.worker.session import Session
 from geoatf_stream.worker.settings import Settings
 from geoatf_stream.worker.sharing import Sharing
 
-log = structlog.get_logger()
-
 _TOPICS: tuple[Role, ...] = ("raw", "forecasts", "rejected")
 _RETRY_S = 1.0
 _REBALANCE_MS = 60_000
@@ -40,8 +38,9 @@ class Worker:
     expects_live = True
 
     def __init__(self, kafka: Kafka, settings: Settings) -> None:
-        self.group = settings.group_id or kafka.group(f"shadow.{settings.shadow}" if settings.shadow else "serve")
-        if settings.shadow:
+        self.group = settings.group_id or kafka.group("serve")
+        if settings.shadow:  # never the live group, whose input it would take and commit
+            self.group = f"{self.group}.shadow.{settings.shadow}"
             kafka = replace(kafka, forecasts_topic=f"{kafka.topic('forecasts')}.{settings.shadow}")
         self.kafka, self.settings = kafka, settings
         self.metrics = Metrics()
@@ -51,6 +50,7 @@ class Worker:
         self.published: dict[int, int] = {}  # each partition's offset before which all output is acknowledged
         self._session: Session | None = None
         self._sharing: Sharing | None = None
+        self._retries = RetryLog()
 
     async def run(self) -> None:
         """Brokers that cannot be reached at the start are an error. Later they are waited for."""
@@ -69,7 +69,7 @@ class Worker:
             except clients.FATAL:
                 raise
             except (errors.KafkaError, clients.Unreachable, OSError) as error:
-                log.warning("connecting again", cause=str(error) or repr(error))
+                self._retries.failed(error)
                 self.metrics.reconnects.inc()
                 self.health.reachable &= not isinstance(error, clients.Unreachable)
                 self._session, again = None, True
@@ -79,8 +79,7 @@ class Worker:
                     await asyncio.wait_for(self.stopping.wait(), _RETRY_S)
 
     async def check_alone(self, partitions: int) -> None:
-        if not self.settings.take_over:
-            await refuse_second_writer(self.kafka, self.group, partitions)
+        await refuse_second_writer(self.kafka, self.group, partitions, self.settings.take_over)
 
     def make_forecaster(self) -> Forecaster:
         return Forecaster(self.settings.model, device=self.settings.device, max_aircraft=self.settings.max_aircraft)
@@ -133,6 +132,7 @@ class Worker:
             clients.consumer(kafka, **config) as consumer,
         ):
             with contextlib.closing(Group(consumer, admin, kafka, self.group)) as group:
+                self._retries.connected()
                 self.join(consumer, group, partitions)
                 lag, publish = Lag(consumer, topic, self.metrics, self.health), partial(self._publish, engine, producer)
                 self._session = Session(engine, consumer, group, lag, self.metrics, publish, start)

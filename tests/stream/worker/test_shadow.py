@@ -16,7 +16,8 @@ def test_a_shadow_is_scored_by_model_and_touches_no_live_topic(kafka, serve):
     batches = list(simulate(12, 600, batch_s=60))
     publish(kafka, batches[:1])
     live = serve(GEOATF_METRICS_PORT="").wait_ready()
-    shadow = serve("--shadow", "trial", "--model", "geoatf-flow", GEOATF_METRICS_PORT="").wait_ready()
+    shared = {"GEOATF_METRICS_PORT": "", "GEOATF_GROUP_ID": kafka.group("serve")}  # as from the live one's settings
+    shadow = serve("--shadow", "trial", "--model", "geoatf-flow", **shared).wait_ready()
     produce(kafka, {0: [(None, b"noise")]})
     publish(kafka, batches[1:])
     wait_caught_up(kafka)
@@ -52,5 +53,10 @@ def test_another_group_publishes_to_the_live_topic_only_when_told_to_take_it_ove
 
     live.terminate()
     heir = f"{kafka.topic_prefix}.heir"
-    assert serve("--group-id", heir, "--take-over").wait_ready().terminate() == 0
+    running = serve("--group-id", heir, "--take-over").wait_ready()
+    wait_for(lambda: running.logged("partitions assigned"), "its first commit")
     check(heir)
+    with pytest.raises(GeoATFError, match=f"the running group {heir}"):
+        check(kafka.group("serve"))
+    assert running.terminate() == 0
+    check(kafka.group("serve"))
