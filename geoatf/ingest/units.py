@@ -72,7 +72,7 @@ def refuse_mixed(layout: Layout, values: Values, address: Ints, units: Mapping[s
     if len(address) > _CHECKED_ROWS:  # no fixed stride, which could miss the same aircraft in each round of rows
         rows = np.arange(0, len(address) - step, step)
         rows += np.random.default_rng(0).integers(step, size=len(rows))
-        roles = values.keys() & {"time", "lat", "lon", "alt", "speed", "rate"}
+        roles = values.keys() & {"time", "lat", "lon", "alt", "speed", "track", "rate"}
         values, address = {role: values[role][rows] for role in roles}, address[rows]
     early, late = _pairs(values, address)
     signs = []
@@ -128,7 +128,10 @@ def _speed_ratios(values: Values, early: Ints, late: Ints) -> Floats:
     flown_mps = _flown_mps(values, early, late)
     # The mean of both ends, or a take-off roll in knots would pass for one in m/s.
     speed = (values["speed"][early] + values["speed"][late]) / 2
-    return flown_mps / np.where((flown_mps > 10) & (speed != 0), speed, np.nan)
+    usable = (flown_mps > 10) & (speed != 0)
+    if "track" in values:  # in a tight turn an aircraft gets less far, as if its speed were in knots
+        usable &= ~(np.cos(np.radians(values["track"][late] - values["track"][early])) < 0.5)  # 60 degrees
+    return flown_mps / np.where(usable, speed, np.nan)
 
 
 def _climb_ratios(alt: Floats, values: Values, early: Ints, late: Ints) -> Floats:

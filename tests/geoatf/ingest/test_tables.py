@@ -183,6 +183,14 @@ def test_a_table_joined_from_sources_in_different_units_is_refused(saved, feet, 
         reports_in(saved(joined.to_parquet()))
 
 
+@pytest.mark.parametrize("turn_deg_per_s", [7.3, 9])
+def test_circling_is_not_taken_for_another_unit(saved, turn_deg_per_s):
+    table = states(200, ["abcdef"]).assign(velocity=40, heading=np.arange(200) * turn_deg_per_s % 360)
+    radius_deg, angle = 40 / np.radians(turn_deg_per_s) / 111_195, np.radians(table.heading)
+    table = table.assign(lat=1 + radius_deg * np.sin(angle), lon=1 - radius_deg * np.cos(angle))
+    assert (reports_in(saved(table.to_csv()))["speed_mps"] == 40).all()
+
+
 def test_one_faulty_speed_among_many_aircraft_is_not_another_source(saved):
     table = states(40, [f"a000{n:02x}" for n in range(60)])
     table.loc[table.icao24 == "a00007", "velocity"] *= 1.94
