@@ -8,12 +8,13 @@ import numpy as np
 from geoatf import geodesy, ground
 from geoatf.compiled import kernel
 from geoatf.conflicts.rules import Rules
-from geoatf.units import FOOT_M, NAUTICAL_MILE_M, Floats, Ints
+from geoatf.units import FOOT_M, NAUTICAL_MILE_M, Floats, Ints, Mask
 
 LOW_M = 5000 * FOOT_M
 
 _AIRFIELD_M, _AIRFIELD_HEIGHT_M = 4.2 * NAUTICAL_MILE_M, 2000 * FOOT_M  # DO-365B's terminal area
 _APPROACH_M = 15 * NAUTICAL_MILE_M
+_APRON_M, _APRON_HEIGHT_M = 2000.0, 200 * FOOT_M
 _HIGHEST_FIELD_M = 4500.0
 
 
@@ -24,8 +25,9 @@ class Airspace(IntEnum):
     BELOW_FLOOR = 2  # no controller separates it here
     APPROACH = 4  # within 15 NM and 5,000 ft of an airfield
     AIRFIELD = 8  # within 4.2 NM and 2,000 ft of one
-    IGNORED = 16  # in an area that the user ignores
+    IGNORED = 16  # in an area that the user ignores, or taxiing
     LANDED = 32  # the path has come down to the airfield's elevation, below which no forecast goes
+    APRON = 64  # within 2 km and 200 ft of an airfield
 
 
 @cache
@@ -57,16 +59,20 @@ def _near_airfields(points: Floats, fields: Floats) -> Ints:
                     airspace[path, k] |= Airspace.APPROACH.value
                 if away_m2 <= _AIRFIELD_M**2 and height_m <= _AIRFIELD_HEIGHT_M:
                     airspace[path, k] |= Airspace.AIRFIELD.value
+                if away_m2 <= _APRON_M**2 and height_m <= _APRON_HEIGHT_M:
+                    airspace[path, k] |= Airspace.APRON.value
     return airspace
 
 
-def airspace_of(points: Floats, earth_centred: Floats, rules: Rules) -> Ints:
+def airspace_of(points: Floats, earth_centred: Floats, too_slow_to_fly: Mask, rules: Rules) -> Ints:
     """For paths `[n, point, (lat, lon, alt_m)]`, given also as `[n, point, (x, y, z, alt_m)]`."""
     alt_m, field_m = points[..., 2], ground.field_alt_m(points)
     airspace = _near_airfields(earth_centred, _airfields())
     airspace[alt_m - field_m < LOW_M] |= Airspace.LOW.value
     airspace[alt_m - field_m < rules.floor_ft * FOOT_M] |= Airspace.BELOW_FLOOR.value
     airspace[(alt_m <= field_m[:, :1] + 1) & (alt_m < alt_m[:, :1] - 1)] |= Airspace.LANDED.value
+    # Many light aircraft send airborne positions while they taxi.
+    airspace[too_slow_to_fly & (airspace[:, 0] & Airspace.APRON.value != 0)] |= Airspace.IGNORED.value
     for area in rules.ignore:
         airspace[area.holds(points)] |= Airspace.IGNORED.value
     return airspace

@@ -30,6 +30,7 @@ _AIRLINE_CALLSIGN = re.compile(r"[A-Z]{3}\d")
 _VISUAL_SQUAWKS = ("7000", "1200")
 _RUNWAY_M = 100.0  # above the field's elevation, since pressure altitude is off by about that much
 _STEPS_AS_BYTES = struct.Struct(f"{STEPS}d").pack  # twice as fast as NumPy's way with lists
+_TAXI_MPS = 30 * KNOT_MPS
 _LIGHT_TOP_M = 18_000 * FOOT_M
 
 PATH = np.dtype(
@@ -59,15 +60,32 @@ Paths = NewType("Paths", Rows)
 
 _COPIED = ["time_s", "step_s", "address", "callsign", "light", "own_gnss", "count"]
 _HEAD = np.dtype(
-    [*((name, PATH[name]) for name in _COPIED), ("selected_m", "f8"), ("qnh_hpa", "f8"), ("anchor", "f8", 3)]
+    [
+        *((name, PATH[name]) for name in _COPIED),
+        ("too_slow", "?"),
+        ("selected_m", "f8"),
+        ("qnh_hpa", "f8"),
+        ("anchor", "f8", 3),
+    ]
 )
+
+
+def _is_no_aeroplane(forecast: Forecast) -> bool:
+    """By its category: a helicopter, glider, balloon, ultralight or drone."""
+    category = forecast.category or ""
+    return category == "A7" or (category[:1] == "B" and category != "B0")
+
+
+def _too_slow_to_fly(forecast: Forecast) -> bool:
+    """Unless it may hover. A vehicle that gives only a GNSS height is most likely a drone."""
+    return forecast.speed_mps < _TAXI_MPS and forecast.alt_source != "gnss" and not _is_no_aeroplane(forecast)
 
 
 def _is_light(forecast: Forecast) -> bool:
     """From its emitter category or squawk, or else from how slowly it flies."""
     category = forecast.category or ""
-    if category == "A7" or (category[:1] == "B" and category != "B0") or forecast.squawk in _VISUAL_SQUAWKS:
-        return True  # a helicopter, glider, balloon, ultralight or drone, or on a visual flight
+    if _is_no_aeroplane(forecast) or forecast.squawk in _VISUAL_SQUAWKS:
+        return True
     if forecast.alt_m > _LIGHT_TOP_M or category in ("A2", "A3", "A4", "A5", "A6"):
         return False
     if category == "A1" or not _AIRLINE_CALLSIGN.match(forecast.callsign or ""):
@@ -92,7 +110,9 @@ def _columns(forecasts: Iterable[Forecast]) -> tuple[Any, Floats, Floats, Floats
     points: list[list[float]] = []
     for f in forecasts:
         about = address_of(f.icao24), f.callsign or "", _is_light(f), f.alt_source == "gnss", 1 + len(f.alternatives)
-        heads.append((f.time, f.step_s, *about, f.selected_alt_m, f.qnh_hpa, (f.lat, f.lon, f.alt_m)))
+        heads.append(
+            (f.time, f.step_s, *about, _too_slow_to_fly(f), f.selected_alt_m, f.qnh_hpa, (f.lat, f.lon, f.alt_m))
+        )
         bound90 = f.bound90 or fitted_bound90(f)
         bounds += bound90.along_m, bound90.cross_m, bound90.alt_m
         points += f.path.lat, f.path.lon, f.path.alt_m
@@ -161,7 +181,7 @@ def to_paths(forecasts: Iterable[Forecast], rules: Rules, dropped: Counter[str])
     paths[_COPIED] = head[_COPIED]
     paths["probability"][owner, rank] = probabilities / np.bincount(owner, probabilities)[owner]
     paths["point"][owner, rank] = earth_centred
-    paths["airspace"][owner, rank] = airspace_of(points, earth_centred, rules)
+    paths["airspace"][owner, rank] = airspace_of(points, earth_centred, head["too_slow"][owner], rules)
     paths["bound_m"] = np.clip(bounds_m, 0, WIDEST_BOUND_M)
     lat, lon = np.radians(head["anchor"].T[:2])
     east, north = (

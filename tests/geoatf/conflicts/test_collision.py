@@ -164,3 +164,10 @@ def test_an_altitude_that_is_estimated_from_a_gnss_height_holds_no_level():
     drone = replace(LIGHT, icao24="~00a001", ft=500, kt=20, bounds=(500, 500, 2000)).forecasts()
     airliner = replace(ONCOMING, ft=1420, kt=190, bounds=(500, 500, 20)).forecasts()
     assert alerts_of(changed(drone, alt_source="gnss"), airliner) and not alerts_of(drone, airliner)
+
+
+@pytest.mark.parametrize(("fields", "flies"), [({}, False), ({"category": "A7"}, True), ({"alt_source": "gnss"}, True)])
+def test_an_aeroplane_that_waits_beside_the_runway_is_no_risk_but_one_that_hovers_is(fields, flies):
+    waiting = replace(LIGHT, origin=DENVER, ft=5450, kt=0, north_nm=0.05).forecasts()
+    landing = replace(ONCOMING, origin=DENVER, ft=5450, kt=70, fpm=-400).forecasts(last_s=300)
+    assert bool(alerts_of(changed(waiting, **fields), landing)) == flies
