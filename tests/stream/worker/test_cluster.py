@@ -28,7 +28,7 @@ def test_forecasts_and_alerts_go_on_while_any_one_broker_is_down(brokers, serve)
     kafka = Kafka(",".join(broker.address for broker in brokers), partitions=4)
     traffic = Feeder(kafka, simulate(24, batch_s=10), at_once=60, every_s=0.2)
     lasting = serve("--model", "geoatf-flow", kafka=kafka).wait_publishing()
-    alerts = subprocess.Popen([*GEOATF, "alerts"], env=environment(kafka))
+    alerts = subprocess.Popen([*GEOATF, "alerts", "--metrics-port", "0"], env=environment(kafka))
     try:
         for broker in brokers:
             hangs = broker is brokers[-1]  # as a host that lost power seems to
