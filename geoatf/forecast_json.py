@@ -22,8 +22,9 @@ _MOST_BYTES = 8192  # of one forecast's numbers, each of which has at most 21
 _BATCH = 512
 DEGREE_DIGITS, METRE_DIGITS = 6, 1  # a decimetre on each axis
 ALTERNATIVE_DEGREE_DIGITS, ALTERNATIVE_METRE_DIGITS = 5, 0  # a metre, which keeps them short
-_POWERS = tuple(10**digits for digits in range(19))
-_ZERO, _MINUS, _POINT, _COMMA = b"0-.,"
+_POWERS = 10 ** np.arange(19)
+_MINUS, _POINT, _COMMA = b"-.,"
+_TENS, _UNITS = (ord("0") + digits.astype(np.uint8) for digits in np.divmod(np.arange(100), 10))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -51,22 +52,31 @@ def _text(out: Any, at: int, text: bytes) -> int:
 
 
 @helper
+def _digits(out: Any, end: int, number: Any, count: int) -> Any:
+    """Writes a number's last `count` digits so that they stop at `end`, and gives what is left of it."""
+    place, hundred = np.uint64(end), np.uint64(100)  # unsigned, which spares numba a check at each index
+    for _ in range(count // 2):
+        place, pair = place - np.uint64(2), number % hundred
+        out[place], out[place + np.uint64(1)] = _TENS[pair], _UNITS[pair]
+        number //= hundred
+    if count % 2:
+        out[place - np.uint64(1)] = _UNITS[number % np.uint64(10)]
+        number //= np.uint64(10)
+    return number
+
+
+@helper
 def _fixed(out: Any, at: int, scaled: float, decimals: int) -> int:
     """Writes a whole number with a point before its last `decimals` digits."""
     out[at] = _MINUS
     at += scaled < 0
-    left, digits = np.uint64(min(abs(scaled), 1e17)), decimals + 1
-    while left >= np.uint64(_POWERS[digits]):
-        digits += 1
-    end = place = at + digits + (decimals > 0)
-    for digit in range(digits):
-        if digit == decimals > 0:
-            place -= 1
-            out[place] = _POINT
-        place -= 1
-        out[place] = np.uint64(_ZERO) + left % np.uint64(10)
-        left //= np.uint64(10)
-    return end
+    size, whole_digits = int(abs(scaled) if abs(scaled) < 1e17 else 1e17), 1
+    while size >= _POWERS[decimals + whole_digits]:
+        whole_digits += 1
+    point = at + whole_digits
+    out[point] = _POINT
+    _digits(out, point, _digits(out, point + 1 + decimals, np.uint64(size), decimals), whole_digits)
+    return point + decimals + (decimals > 0)
 
 
 @helper

@@ -50,8 +50,11 @@ def temporary(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def output_file(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
-    """Stdout, or a file that takes the place of `path` only if the block succeeds. It may not be one of `inputs`."""
+def output_file(path: Path | None, inputs: Iterable[Path] = (), *, durable: bool = False) -> Iterator[BinaryIO]:
+    """Stdout, or a file that takes the place of `path` only if the block succeeds. It may not be one of `inputs`.
+
+    A `durable` file is on the disk before it does so, or a power cut could leave neither the old one nor the new.
+    """
     if path is None or str(path) == "-":
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
@@ -67,9 +70,9 @@ def output_file(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[Bina
                 if not special and target.exists():
                     shutil.copymode(target, draft)
                 yield file
-                if not special and not file.closed:
+                if durable and not special:
                     file.flush()
-                    os.fsync(file.fileno())  # or a power cut could leave neither the old file nor the new
+                    os.fsync(file.fileno())
             if not special:
                 draft.replace(target)
     except BrokenPipeError:

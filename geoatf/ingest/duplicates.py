@@ -63,6 +63,8 @@ class Deduplicator:
     def __call__(self, reports: Reports) -> Reports:
         verdicts = np.zeros(len(reports), np.uint8)
         _judge(np.require(reports, requirements=["C", "W"]), self._table, verdicts)
+        if not verdicts.any():
+            return reports
         _, duplicates, repeats = np.bincount(verdicts, minlength=3).tolist()
         self._dropped.update(+Counter(duplicate=duplicates, repeated_position=repeats))
         return reports.compress(verdicts == _NEW)

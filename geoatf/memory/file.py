@@ -25,7 +25,7 @@ def save(path: Path, memory: FlowMemory, calibration: bytes) -> None:
     metadata = {_VERSION_KEY: str(VERSION), _CALIBRATION_KEY: calibration.hex()}
     schema = _table(np.zeros(0, SAMPLE)).schema.with_metadata(metadata)
     with (
-        output_file(path) as file,
+        output_file(path, durable=True) as file,
         pq.ParquetWriter(file, schema, compression="zstd", write_page_checksum=True) as writer,
     ):
         for samples in memory.contents():

@@ -16,11 +16,12 @@ from geoatf.chart import xyz_m
 from geoatf.compiled import helper, kernel
 from geoatf.memory.layout import ABEAM, PASSES, PAST_STEPS
 from geoatf.memory.places import CELLS_M, SECTORS, band_of, cell_of, flight_key, place_key
-from geoatf.memory.store import BLOCK, HALF_TURN, NONE, Store, add, following, is_live, preceding, time_ms
+from geoatf.memory.store import BLOCK, BLOCK_BYTES, HALF_TURN, NONE, Store, add, following, is_live, preceding, time_ms
 from geoatf.memory.table import find
+from geoatf.prefetch import prefetch
 from geoatf.units import STEP_S, STEPS
 
-_SHORTLIST = 20
+_SHORTLIST = 15
 _OWN_PAST_S = 120.0  # an aircraft's own track counts as a pass only after this: a holding pattern, a circuit
 _SAME_PASS_S = 120.0
 _MOST_LEGS_WALKED = 24
@@ -261,6 +262,11 @@ def _crossing(points: Any, blocks: Any, index: int, query: _Query) -> _Crossing:
 @helper
 def _match(points: Any, blocks: Any, query: _Query, shortlist: Any, matches: Any) -> None:
     _clear(matches)
+    for rank in range(len(shortlist)):  # all at once, rather than one miss of the cache after another
+        number = shortlist[rank].index // BLOCK
+        for near in (number, np.int64(blocks[number].before), np.int64(blocks[number].after)):
+            prefetch(blocks[near], 1)
+            prefetch(points[near * BLOCK], BLOCK_BYTES)
     for rank in range(len(shortlist)):
         if shortlist[rank].index == NONE:
             break

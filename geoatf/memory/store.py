@@ -44,6 +44,7 @@ _POINT = np.dtype(
         ("course", "i2"),  # of the leg that ends here
     ]
 )
+BLOCK_BYTES = BLOCK * _POINT.itemsize
 _BLOCK = np.dtype(
     [
         ("first_ms", "i8"),

@@ -85,7 +85,8 @@ class Predictor:
         paths.place_paths(windows.anchor, _floors_m(windows), outputs, *placed)
         if self._channels > paths.BOUNDS:
             bounds_m = forecasts.bound90[rows]
-            bounds_m[served] = outputs[served, :, paths.BOUNDS : paths.FIRST_ALTERNATIVE]
+            bounds_m[:] = outputs[..., paths.BOUNDS : paths.FIRST_ALTERNATIVE]
+            bounds_m[~served] = np.nan
             paths.widen(bounds_m, trails)
             self.calibration.rescale(trails, windows, outputs, forecasts.path[rows], bounds_m)
         identity = (self._model.name, self._model.model_id) if self._model else _RECKONED

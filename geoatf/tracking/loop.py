@@ -1,13 +1,13 @@
 """The compiled loop over every report, which finds its track and hands it on by its kind."""
 
 from geoatf.compiled import helper, kernel
+from geoatf.prefetch import prefetch
 from geoatf.reports import Kind
 from geoatf.tracking import latest
 from geoatf.tracking.anchors import write_trail
 from geoatf.tracking.chain import STATE, end
 from geoatf.tracking.choice import is_disputed, is_outranked, rank
 from geoatf.tracking.index import bucket_of, find, is_echo
-from geoatf.tracking.prefetch import prefetch
 from geoatf.tracking.records import CHAIN, TRACK, Reason, Record, Table
 from geoatf.tracking.track import is_calm, take_position
 

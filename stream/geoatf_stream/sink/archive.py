@@ -34,10 +34,8 @@ _OPEN_HOURS = 8
 @contextmanager
 def durable_file(path: Path) -> Iterator[Any]:
     """As `output_file`, and it survives a power cut once the block has ended."""
-    with output_file(path) as file:
+    with output_file(path, durable=True) as file:
         yield file
-        file.flush()
-        os.fsync(file.fileno())
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)
