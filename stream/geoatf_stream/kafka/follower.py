@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from math import inf
 from typing import Any, NamedTuple
 
 import msgspec
@@ -162,16 +163,21 @@ class Follower:
             commits = {tp.partition: await consumer.committed(tp) for tp in partitions}
             known = {partition: offset for partition, offset in commits.items() if offset is not None}
         firsts, ends = await consumer.beginning_offsets(partitions), await consumer.end_offsets(partitions)
+        self._rescued = self.release(everything=True)
         if await self._is_remade(partitions) or any(partition >= len(partitions) for partition in known):
             self._report_remade()
+            # What was read of the new topic at the old one's offsets would come out of turn, and is read again.
+            began_ms = min((first.timestamp_ms for first in (await self._oldest_now(partitions)).values()), default=inf)
+            self._rescued = self._rescued.select(self._rescued.tags["stamp_ms"] < began_ms)
             known, self._oldest = {0: firsts[partitions[0]]}, {}
         elif beyond := [tp for tp in partitions if known.get(tp.partition, 0) > ends[tp]]:
             self._report_remade()
-            known |= {tp.partition: firsts[tp] for tp in beyond}
+            for tp in beyond:
+                known[tp.partition] = firsts[tp]
+                self._oldest.pop(tp.partition, None)  # or its first new record would look like one more new topic
         elif self.merge.positions and len(partitions) > len(known):
             log.info("the topic has gained partitions", topic=self._topic, partitions=len(partitions))
 
-        self._rescued = self.release(everything=True)
         for partition in self.merge.positions:
             self.merge.close(partition)
         for tp in partitions:
@@ -188,10 +194,13 @@ class Follower:
         log.error("the topic was made again or cut short, and what was unread is lost", topic=self._topic)
         self._metrics.remade.inc()
 
+    async def _oldest_now(self, partitions: list[TopicPartition]) -> dict[int, Oldest]:
+        found = await self._consumer.offsets_for_times(dict.fromkeys(partitions, 0))
+        return {tp.partition: Oldest(*first[:2]) for tp, first in found.items() if first}
+
     async def _is_remade(self, partitions: list[TopicPartition]) -> bool:
         """A new topic may already reach past our offsets. But it begins no further on than the old one, and later."""
-        found = await self._consumer.offsets_for_times(dict.fromkeys(partitions, 0))
-        oldest = {tp.partition: Oldest(*first[:2]) for tp, first in found.items() if first}
+        oldest = await self._oldest_now(partitions)
         for partition, was in self._oldest.items():
             if (now := oldest.get(partition)) and now.offset <= was.offset and now.timestamp_ms > was.timestamp_ms:
                 return True

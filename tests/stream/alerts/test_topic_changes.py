@@ -38,7 +38,7 @@ def test_partitions_are_added(kafka):
 
 @pytest.mark.parametrize("seen_missing", [True, False])
 def test_the_topic_is_deleted_and_made_again_with_more_than_had_been_read(kafka, seen_missing):
-    service = service_of(kafka)
+    service = service_of(kafka, linger_s=1.5)  # a write to a partition that is still being made is tried again later
 
     async def remake():
         await administer(kafka, "delete_topics", [kafka.topic("forecasts")])
