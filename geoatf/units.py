@@ -14,6 +14,7 @@ STEP_S = 15
 STEPS = 16  # both the points of a history and those of a forecast
 ALTERNATIVES = 4  # the most paths that a forecast has beside its best guess
 AHEAD_S = STEP_S * np.arange(1.0, STEPS + 1)
+SIGMAS_IN_BOUND90 = 1.645  # of a normal error
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]

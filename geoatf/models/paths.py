@@ -8,9 +8,8 @@ import numpy as np
 from geoatf.chart import Chart, chart_at, to_lat_lon
 from geoatf.compiled import helper, kernel
 from geoatf.tracking.trails import Trails
-from geoatf.units import AHEAD_S, ALTERNATIVES, STEPS, Floats, Mask
+from geoatf.units import AHEAD_S, ALTERNATIVES, SIGMAS_IN_BOUND90, STEPS, Floats, Mask
 
-SIGMAS_IN_BOUND90 = 1.645
 # Channels of the output, as `Network` lists them
 BOUNDS, FIRST_ALTERNATIVE, EACH_ALTERNATIVE, PROBABILITY = 3, 6, 4, 3
 # An alternative is left out if it is less likely than this, or nearer than this to another path, on average

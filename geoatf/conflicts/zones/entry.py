@@ -16,12 +16,11 @@ from geoatf.conflicts.bounds import fitted_bound90
 from geoatf.conflicts.outline import ALT, LAT, LON, Shape, covers, first_entry
 from geoatf.geodesy import RADIUS_M
 from geoatf.messages import Forecast
-from geoatf.units import STEPS, Floats
+from geoatf.units import SIGMAS_IN_BOUND90, STEPS, Floats
 
 _DEGREE_M = math.radians(RADIUS_M)
 _DRAWS = 64
 _LEAST_SHARE = 0.25
-_SIGMAS_IN_BOUND90 = 1.645
 ALONG, CROSS, UP = range(3)
 
 
@@ -79,7 +78,7 @@ def fly(ways: Ways, errors: Floats, sigma_m: float) -> Floats:
             before, bounds_m = path[max(point - 1, 0)], ways.bounds_m[point]
             north, east = lat - before[LAT] + 1e-12, (lon - before[LON]) * squeeze
             scale = 1 / (math.hypot(north, east) * _DEGREE_M)
-            up_m = math.hypot(bounds_m[UP], _SIGMAS_IN_BOUND90 * sigma_m)
+            up_m = math.hypot(bounds_m[UP], SIGMAS_IN_BOUND90 * sigma_m)
             for draw in range(len(errors)):
                 along = errors[draw, ALONG] * bounds_m[ALONG] * scale
                 cross = errors[draw, CROSS] * bounds_m[CROSS] * scale
