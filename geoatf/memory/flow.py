@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from geoatf.geodesy import RADIUS_M
 from geoatf.memory import search, store
 from geoatf.memory.layout import PASS, PASSES
+from geoatf.memory.query import MOTION
 from geoatf.messages import SAMPLE, Samples
 from geoatf.rows import as_rows
 from geoatf.tracking.windows import Windows
@@ -36,11 +37,11 @@ class FlowMemory:
 
     def remember(self, samples: Samples) -> None:
         everyone = np.ones(len(samples), np.bool_)
-        self._add_and_search(samples, everyone, ~everyone, np.empty(0, search.MOTION))
+        self._add_and_search(samples, everyone, ~everyone, np.empty(0, MOTION))
 
     def observe(self, samples: Samples, sound: Mask, ready: Mask, windows: Windows) -> Passes:
         """Remembers the samples that are sound, and finds the passes for the windows of those that are ready."""
-        motions = np.empty(len(windows.anchor), search.MOTION)
+        motions = np.empty(len(windows.anchor), MOTION)
         motions["speed_mps"], motions["course_rad"] = windows.speed_mps, windows.course_rad
         motions["climb_mps"], motions["height_m"] = windows.velocity_mps[:, 2], windows.height_m
         return self._add_and_search(samples, sound.copy(), ready.copy(), motions)

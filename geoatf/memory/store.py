@@ -22,12 +22,13 @@ from geoatf.compiled import helper
 from geoatf.geodesy import RADIUS_M
 from geoatf.memory.places import OVERLAP, SECTORS, band_of, cell_of, flight_key, place_key
 from geoatf.memory.table import Table, claim, find, new_table
+from geoatf.prefetch import aligned_zeros
 
 BLOCK = 16
 NONE = 0  # no point and no block: block 0 is never used, so that zeroed rows are empty
 TICK_MS = 32
 HALF_TURN = 1 << 15  # of a point's `course`
-_PLACE_SLOTS, _FLIGHT_SLOTS, _TAIL_SLOTS = 32, 4, 4
+PLACE_SLOTS, FLIGHT_SLOTS, _TAIL_SLOTS = 32, 4, 4
 _TRACKS = 1 << 18
 _BLOCKS_CONSIDERED = 16
 _LONGEST_LEG_MS, _LONGEST_LEG_M = 120_000, 100_000.0  # more than a track can have between two samples
@@ -51,15 +52,16 @@ _BLOCK = np.dtype(
         ("last_ms", "i8"),
         ("track_ms", "i8"),  # when its track began
         ("callsign", "i8"),  # its eight bytes
-        ("place", "i8"),  # where its track was last filed
         ("serial", "i8"),  # the order of arrival, from 1
+        ("place", "i4"),  # the low bits of where its track was last filed
         ("address", "u4"),
         ("before", "i4"),
         ("after", "i4"),
         ("count", "u2"),
         ("entries", "u2"),  # a bit for each of its points at which the track entered a place
         ("listed", "u2"),  # and for each of those that its place still lists
-    ]
+    ],
+    align=True,  # to 64 bytes, a line of the cache
 )
 _CURSOR = np.dtype([("block", "i8"), ("serial", "i8")])  # of the block that was last looked at, and last taken
 
@@ -77,19 +79,25 @@ class Store(NamedTuple):
 def allocate(blocks: int, places: int) -> Store:
     """The system hands out zeroed pages as they are first written, so a small feed uses little of this."""
     tracks = min(_TRACKS, places)
-    sizes = (tracks, _TAIL_SLOTS), (tracks, 1), (places, _PLACE_SLOTS), (places, _FLIGHT_SLOTS)
+    sizes = (tracks, _TAIL_SLOTS), (tracks, 1), (places, PLACE_SLOTS), (places, FLIGHT_SLOTS)
     tables = (new_table(keys, np.dtype((np.int32, (slots,)))) for keys, slots in sizes)
-    return Store(np.zeros(blocks * BLOCK, _POINT), np.zeros(blocks, _BLOCK), *tables, np.zeros(1, _CURSOR))  # type: ignore[call-arg]
+    return Store(aligned_zeros(blocks * BLOCK, _POINT), aligned_zeros(blocks, _BLOCK), *tables, np.zeros(1, _CURSOR))  # type: ignore[call-arg]
+
+
+@helper
+def block_of(index: int) -> Any:
+    """The number of a point's block. Unsigned, which spares numba a check for a negative index."""
+    return np.uint32(np.uint32(index) // np.uint32(BLOCK))
 
 
 @helper
 def time_ms(points: Any, blocks: Any, index: int) -> Any:
-    return blocks[index // BLOCK].first_ms + TICK_MS * points[index].ticks
+    return blocks[block_of(index)].first_ms + TICK_MS * points[np.uint32(index)].ticks
 
 
 @helper
 def is_live(blocks: Any, index: int) -> Any:
-    return index % BLOCK < blocks[index // BLOCK].count
+    return index % BLOCK < blocks[block_of(index)].count
 
 
 @helper
@@ -108,16 +116,16 @@ def block_before(blocks: Any, number: int) -> Any:
 @helper
 def following(blocks: Any, index: int) -> Any:
     """The next point of a track, or NONE."""
-    if index % BLOCK + 1 < blocks[index // BLOCK].count:
+    if index % BLOCK + 1 < blocks[block_of(index)].count:
         return index + 1
-    return block_after(blocks, index // BLOCK) * BLOCK
+    return block_after(blocks, block_of(index)) * BLOCK
 
 
 @helper
 def preceding(blocks: Any, index: int) -> Any:
     if index % BLOCK:
         return index - 1
-    before = block_before(blocks, index // BLOCK)
+    before = block_before(blocks, block_of(index))
     return NONE if before == NONE else before * BLOCK + blocks[before].count - 1
 
 
@@ -171,7 +179,7 @@ def _apart_m(point: Any, xyz: tuple[float, float, float]) -> float:
 @helper
 def _enter_place(store: Store, sample: Any, index: int, again: bool) -> None:
     """Lists a point under its place, if the leg that ends there has entered another, or `again` after it was let go."""
-    end, block = store.points[index], store.blocks[index // BLOCK]
+    end, block = store.points[index], store.blocks[block_of(index)]
     start = store.points[preceding(store.blocks, index)]
     x, y, z = np.float64(end.x), np.float64(end.y), np.float64(end.z)
     dx, dy, dz = x - start.x, y - start.y, z - start.z
@@ -183,13 +191,13 @@ def _enter_place(store: Store, sample: Any, index: int, again: bool) -> None:
     if not again:
         # Near the edge of a band it lies in two places, which counts as a place of its own.
         place = 2 * place_key(cell_of(slower, sample.lat, sample.lon, 0.0, 0.0), sector) + (faster > slower)
-        if place == block.place:
+        if np.int32(place) == block.place:
             return
         block.place = place
     for band in range(slower, faster + 1):
         cell = cell_of(band, sample.lat, sample.lon, 0.0, 0.0)
         lost = _push(store.places.rows[_row_of(store.places, place_key(cell, sector))], index)
-        store.blocks[lost // BLOCK].listed &= ~(1 << lost % BLOCK)
+        store.blocks[block_of(lost)].listed &= ~(1 << lost % BLOCK)
         if block.callsign:
             _push(store.flights.rows[_row_of(store.flights, flight_key(cell, block.callsign))], index)
     block.entries |= 1 << index % BLOCK
@@ -262,7 +270,7 @@ def add(store: Store, sample: Any, callsign: int) -> None:
         if tails[slot] != NONE and blocks[tails[slot]].address == sample.address:
             held = _held_at(store, tails[slot], sample, xyz)
             if held != NONE:
-                let_go = (blocks[held // BLOCK].entries & ~blocks[held // BLOCK].listed) >> held % BLOCK & 1
+                let_go = (blocks[block_of(held)].entries & ~blocks[block_of(held)].listed) >> held % BLOCK & 1
                 if let_go and preceding(blocks, held) != NONE:
                     _enter_place(store, sample, held, True)
                 return

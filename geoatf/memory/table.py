@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geoatf.compiled import helper
+from geoatf.prefetch import aligned_zeros, prefetch
 
 ABSENT = 0  # the row of every key that is not in the table. It stays zero.
 _WAYS = 8  # a key may lie in this many entries, which are side by side
 _SCATTER = np.int64(0x9E3779B97F4A7C15 - (1 << 64))  # Fibonacci hashing
 _ENTRY = np.dtype([("key", "i8"), ("row", "i4"), ("written", "u4")])
+_SET_BYTES = _WAYS * _ENTRY.itemsize
 _COUNTS = np.dtype([("rows", "i8"), ("writes", "i8")])
 
 
@@ -21,12 +23,18 @@ class Table(NamedTuple):
 
 def new_table(keys: int, row: np.dtype[Any]) -> Table:
     """`keys` is a power of two."""
-    return Table(np.zeros((keys // _WAYS, _WAYS), _ENTRY), np.zeros(keys + 1, row), np.zeros(1, _COUNTS))
+    return Table(aligned_zeros(keys, _ENTRY).reshape(-1, _WAYS), aligned_zeros(keys + 1, row), np.zeros(1, _COUNTS))
 
 
 @helper
 def _set_of(table: Table, key: int) -> Any:
     return ((key ^ key >> 29) * _SCATTER >> 32) & (len(table.entries) - 1)
+
+
+@helper
+def expect(table: Table, key: int) -> None:
+    """Call this a while before `find` or `claim`, which then do not wait for the cache."""
+    prefetch(table.entries[_set_of(table, key)], _SET_BYTES)
 
 
 @helper
