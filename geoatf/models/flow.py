@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from geoatf.memory.layout import PASSES
 from geoatf.models import flow_inputs
 from geoatf.models.blocks import ExactLinear
 from geoatf.models.flow_layout import CLIMB_UNIT_MPS, MOTION, ONE, OWN, PASS, columns, unit_mps, width
@@ -18,7 +19,7 @@ from geoatf.tracking.windows import Windows
 from geoatf.units import AHEAD_S, ALTERNATIVES, STEP_S, STEPS
 
 PATHS = 1 + ALTERNATIVES
-_ABSENT = 1e4  # taken from the logits of an empty slot
+_SUREST = 70.0  # the largest logit whose odds a float can sum
 # The head gives each curve at these steps, which lie closer where the errors are smaller.
 _KNOTS = (0, 1, 2, 4, 7, 11, 15)
 # The head's curves. Those of three axes have a row for each axis of each path.
@@ -34,9 +35,13 @@ class FlowConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     dropout: float = 0.15
 
 
-def _softened(values: Tensor) -> Tensor:
+def _softened(values: Tensor, one: float = 1.0) -> Tensor:
     """Steep near zero and gentle beyond, so that small differences and large ones are both legible."""
-    return values / (values.abs() + 0.1).sqrt()
+    return values / (values.abs() + 0.1 * one).sqrt()
+
+
+def _by_window(rows: Tensor) -> Tensor:
+    return rows.unflatten(0, (-1, PASSES))
 
 
 class Residual(nn.Sequential):
@@ -61,26 +66,32 @@ class PassReader(nn.Module):
         self.weigh = nn.Linear(narrow, 2 * PATHS + 1)
 
     @staticmethod
-    def _weights(logits: Tensor, absent: Tensor) -> Tensor:
-        """From `[n, passes, mixtures]` to `[n, mixtures, passes]`. What is left of 1 stands for following none."""
-        return functional.pad((logits.float() - absent).mT, (0, 1)).softmax(-1)[..., :-1]
+    def _weights(logits: Tensor, present: Tensor) -> Tensor:
+        """From a row for each pass to `[n, mixtures, passes]`. What is left of 1 stands for following none."""
+        odds = _by_window(logits.float().clamp(max=_SUREST).exp()).mT * present
+        return odds / (ONE + odds.sum(-1))[..., None]
 
     def forward(self, state: Tensor, passes: Tensor) -> tuple[Tensor, Tensor]:
-        """A summary, and the weights of the passes: for each path over the ground, then for each path's altitude."""
-        absent = (1 - passes[..., columns(PASS, "present")]) * _ABSENT
-        hidden = (self.embed(_softened(passes)) + self.ask(state)[:, None]).relu()
+        """A summary, and the weights of the passes: for each path over the ground, then for each path's altitude.
+
+        The passes are as stored, and flattened to a row each: ONNX Runtime then adds each bias within its product.
+        """
+        rows, present = passes.flatten(0, 1), passes[..., columns(PASS, "present")].reshape(-1, 1, PASSES)
+        embedded = functional.linear(_softened(rows, ONE), self.embed.weight * ONE**-0.5)
+        asked = functional.linear(state, self.ask.weight, self.embed.bias)
+        hidden = (_by_window(embedded) + asked[:, None]).relu().flatten(0, 1)
         each = self.read(hidden)
-        first = self._weights(self.vote(hidden), absent) @ each
-        each = (each + self.compare((each - self.consensus(first)).abs())).relu()
-        weights = self._weights(self.weigh(each), absent)
-        return torch.cat([first, weights[:, -1:] @ each], -1).flatten(1), weights[:, :-1]
+        first = (self._weights(self.vote(hidden), present) @ _by_window(each)).flatten(1)
+        each = (each + self.compare((_by_window(each) - self.consensus(first)[:, None]).abs().flatten(0, 1))).relu()
+        weights, last = self._weights(self.weigh(each), present).split([2 * PATHS, 1], 1)
+        return torch.cat([first, (last @ _by_window(each)).flatten(1)], 1), weights
 
 
 class Flow(Network):
     name = "geoatf-flow"
     Config = FlowConfig
     has_memory = True
-    cpu_batch = 64
+    cpu_batch = 256
     between_knots: Tensor
     flown_s: Tensor
     ahead_s: Tensor
@@ -117,29 +128,29 @@ class Flow(Network):
 
     @staticmethod
     def _follow(weights: Tensor, passes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The weighted passes: their changes `[n, 3 * paths, 16]`, offsets `[n, 3 * paths, 1]` and share."""
-        mixed = weights @ passes
-        share = mixed[..., columns(PASS, "present")]
+        """The weighted passes: their changes `[n, 3 * paths, 16]`, offsets `[n, 3 * paths]` and share."""
+        mixed = (weights @ passes) * (1 / ONE)
+        share = mixed[..., columns(PASS, "present")].flatten(1)
         # At each step, the passes that are known so far take over the weight of those that are not.
-        ground_trust, up_trust = (mixed[..., columns(PASS, "trust")] + (1.001 - share)).chunk(2, 1)
+        ground_trust, up_trust = (mixed[..., columns(PASS, "trust")] + (1.001 - share)[..., None]).chunk(2, 1)
         ground, up = mixed.chunk(2, 1)
         axes = (ground, ground_trust, "right"), (ground, ground_trust, "ahead"), (up, up_trust, "up")
         changes = torch.cat([rows[..., columns(PASS, f"flew_{axis}")] / trust for rows, trust, axis in axes], 1)
         offsets = torch.cat([rows[..., columns(PASS, f"offset_{axis}")] for rows, _, axis in axes], 1)
-        return changes, offsets, share
+        return changes, offsets.flatten(1), share
 
     def forward(self, own: Tensor, passes: Tensor, motion: Tensor) -> Tensor:
-        own, passes = own.float() * (1 / ONE), passes.float() * (1 / ONE)
+        own, passes = own.float() * (1 / ONE), passes.float()
         course_rad, speed_mps, climb_mps = (motion[:, None, columns(MOTION, name)] for name in MOTION.names or ())
         state = self.own(own)
         summary, weights = self.reader(state, passes)
         followed, offsets, share = self._follow(weights, passes)
-        shapes = _softened(torch.cat([followed.flatten(1), offsets.flatten(1), share.flatten(1)], -1))
+        shapes = _softened(torch.cat([followed.flatten(1), offsets, share], -1))
         state = self.trunk(state + self.summarise(torch.cat([summary, shapes], -1)))
 
         curves = self.head(state).unflatten(-1, (-1, len(_KNOTS))) @ self.between_knots
         free, follow, converge, level_off, log_bounds = curves.split(list(_CURVES.values()), 1)
-        right, ahead, up = (free + follow * followed + converge * (offsets / 8)).chunk(3, 1)
+        right, ahead, up = (free + follow * followed + converge * (offsets / 8)[..., None]).chunk(3, 1)
         ground_unit_mps = unit_mps(speed_mps)
         right_mps, ahead_mps = right * ground_unit_mps, ahead * ground_unit_mps + speed_mps
         up_mps = (up + level_off * own[:, None, columns(OWN, "levelling")]) * CLIMB_UNIT_MPS + climb_mps
@@ -150,5 +161,5 @@ class Flow(Network):
         units_mps = torch.cat([ground_unit_mps, ground_unit_mps, torch.full_like(speed_mps, CLIMB_UNIT_MPS)], 1)
         bounds_m = log_bounds.clamp(-8, 4).exp() * units_mps * (self.ahead_s * self.bound_scale.T)
         probabilities = (self.head_logits(state) / self.temperature).softmax(-1)[:, 1:, None, None]
-        alternatives = torch.cat([paths_m[:, 1:], probabilities.expand(-1, -1, 1, STEPS)], 2)
+        alternatives = torch.cat([paths_m[:, 1:], probabilities * torch.ones_like(self.ahead_s)], 2)
         return torch.cat([paths_m[:, 0], bounds_m, alternatives.flatten(1, 2)], 1).mT
