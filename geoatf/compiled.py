@@ -20,6 +20,7 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_NO_USE_TO_HELPERS = {"inline_closure_likes", "nopython_rewrites"}  # numba's passes for closures and array expressions
 _IMPORT = re.compile(r"^from (\w+)([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
@@ -76,7 +77,7 @@ def kernel(function: Any = None, /, **options: object) -> Any:
     """Use as `@kernel`, or with numba's options as `@kernel(inline="always")`."""
     if function is None:
         return partial(kernel, **options)
-    dispatcher = cast(Any, njit)(function, pipeline_class=_KernelCompiler, **options)
+    dispatcher = cast(Any, njit)(function, pipeline_class=_KernelCompiler, no_cfunc_wrapper=True, **options)
     dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return dispatcher
 
@@ -104,13 +105,18 @@ class _Unfinished(JITCodeLibrary):
 
 
 class _HelperCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()  # type: ignore[no-untyped-call]
+        pipeline.passes = [(step, text) for step, text in pipeline.passes if step.name() not in _NO_USE_TO_HELPERS]
+        return [pipeline]
+
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__qualname__)  # type: ignore[no-untyped-call]
         return super().compile_extra(function)  # type: ignore[no-untyped-call]
 
 
 def helper(function: Function) -> Function:
-    """For a function that only kernels call, and that makes no array.
+    """For a function that only kernels call, and that makes no array and no closure.
 
     It compiles sooner than a kernel, since Python cannot call its compiled form, and counts no references.
     """

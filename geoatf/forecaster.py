@@ -2,8 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from geoatf.errors import GeoATFError
@@ -42,7 +40,7 @@ class Forecaster:
         self.dropped: Counter[str] = Counter()
         self._tracker = Tracker(self.dropped, max_aircraft)
         self._reports = self._samples = 0
-        self._predictor = Predictor(open_model(model, device), memory_s, self.dropped)
+        self.predictor = Predictor(open_model(model, device), memory_s, self.dropped)
         self._memory_file = None if memory is None else Path(memory)
         if self._memory_file:
             self._load_memory(self._memory_file)
@@ -54,7 +52,7 @@ class Forecaster:
 
     @property
     def has_memory(self) -> bool:
-        return self._predictor.memory is not None
+        return self.predictor.memory is not None
 
     def update(self, reports: Reports) -> Forecasts:
         return self.predict(self.track(reports))
@@ -72,41 +70,37 @@ class Forecaster:
 
     def remember(self, samples: Samples) -> None:
         """Add samples from another `Forecaster` to flow memory."""
-        if self._predictor.memory is not None:
-            self._predictor.memory.remember(samples)
+        if self.predictor.memory is not None:
+            self.predictor.memory.remember(samples)
 
     def predict(self, trails: Trails) -> Forecasts:
         """The second half of `update`: one forecast for each trail that is `ready`."""
-        return self._predictor(trails)
-
-    def recall(self, trails: Trails) -> Callable[[], Forecasts]:
-        """`predict` in two steps, for two threads: this searches memory, and what it gives runs the network."""
-        return partial(self._predictor, trails, list(self._predictor.prepare(trails)))
+        return self.predictor(trails)
 
     def calibration(self) -> bytes:
         """How the bounds have been rescaled so far, as a record for `adsb.tracks`."""
-        return self._predictor.calibration.to_record()
+        return self.predictor.calibration.to_record()
 
     def restore_calibration(self, record: bytes | None) -> bool:
         """Takes up what `calibration` gave, if it is of this model. False for any other kind of record."""
-        return self._predictor.calibration.restore(record)
+        return self.predictor.calibration.restore(record)
 
     def _load_memory(self, path: Path) -> None:
         from geoatf.memory import file
 
-        if self._predictor.memory is None:
+        if self.predictor.memory is None:
             raise GeoATFError(f"this model has no flow memory to keep in {path}; {DEFAULT_MODEL} has")
         if path.exists():
-            self.restore_calibration(file.load(path, self._predictor.memory))
+            self.restore_calibration(file.load(path, self.predictor.memory))
         elif not path.parent.is_dir():  # better now than when there is something to lose
             raise GeoATFError(f"cannot keep memory in {path}: there is no folder {path.parent}")
 
     def save_memory(self) -> None:
         """Writes flow memory and the calibration to the file given as `memory`, if any."""
-        if self._memory_file and self._predictor.memory:
+        if self._memory_file and self.predictor.memory:
             from geoatf.memory import file
 
-            file.save(self._memory_file, self._predictor.memory, self.calibration())
+            file.save(self._memory_file, self.predictor.memory, self.calibration())
 
     def explain(self) -> str:
         """Why the reports so far gave no forecast."""

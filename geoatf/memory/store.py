@@ -264,7 +264,7 @@ def add(store: Store, sample: Any, callsign: int) -> None:
     """Appends a sample to its track, unless it is held already or could be no aircraft's."""
     if not (abs(sample.lat) <= 90 and abs(sample.lon) <= 180 and abs(sample.alt_m) < 32_000):
         return
-    blocks, tails = store.blocks, store.tails.rows[_row_of(store.tails, int(sample.address))]
+    blocks, tails = store.blocks, store.tails.rows[_row_of(store.tails, np.int64(sample.address))]
     xyz, own_slot = xyz_m(sample.lat, sample.lon), -1
     for slot in range(len(tails)):
         if tails[slot] != NONE and blocks[tails[slot]].address == sample.address:
@@ -284,7 +284,7 @@ def add(store: Store, sample: Any, callsign: int) -> None:
         _push(tails, _start_block(store, sample, NONE))
         store.starts.rows[_row_of(store.starts, _start_key(sample)), 0] = tails[0]
     elif blocks[tails[own_slot]].count == BLOCK:
-        tails[own_slot] = _start_block(store, sample, tails[own_slot])
+        tails[own_slot] = _start_block(store, sample, np.int64(tails[own_slot]))
     block = blocks[tails[own_slot]]
     index = tails[own_slot] * BLOCK + np.int64(block.count)
     block.count, block.last_ms, block.callsign = block.count + 1, sample.time_ms, callsign

@@ -64,9 +64,11 @@ def _from_graph(folder: Path) -> Model | None:
 
 def open_model(model: str | Path, device: str) -> Model | None:
     """None for dead reckoning."""
-    on_gpu = (model != DEAD_RECKONING or device != "auto") and _uses_gpu(device)
     if model == DEAD_RECKONING:
+        if device != "auto":
+            _uses_gpu(device)  # a device that was asked for must be there, whatever the model
         return None
+    on_gpu = _uses_gpu(device)
     if not (on_gpu or own_class(model)) and (exported := _from_graph(locate(model))):
         return exported
     _need_torch(f"the model {model}, which has no exported graph,")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,16 +10,21 @@ from geoatf.forecasts import Forecasts
 from geoatf.models import paths
 from geoatf.models.loading import Model
 from geoatf.models.names import DEAD_RECKONING
-from geoatf.models.preparer import Prepared, Preparer, example_inputs, example_trails
+from geoatf.models.preparer import Prepared, Preparer, example_trails
 from geoatf.scoring.calibration import Calibration
 from geoatf.tracking.trails import Trails
 from geoatf.tracking.windows import Windows, resample
 from geoatf.units import STEPS, Floats, Mask
 
-Piece = tuple[Trails, Prepared]
-
 _RECKONED = DEAD_RECKONING, DEAD_RECKONING
 _RECKONING_BATCH = 1024
+
+
+class Inferred(NamedTuple):
+    trails: Trails
+    windows: Windows  # of the trails that are ready
+    served: Mask  # which of those the model has forecast
+    outputs: Floats  # for all of them
 
 
 def _floors_m(windows: Windows) -> Floats:
@@ -38,10 +44,12 @@ class Predictor:
         self._preparer = Preparer(model.features, memory_s) if model else None
         self.memory = self._preparer.memory if self._preparer else None
         self.calibration = Calibration(model.model_id if model else DEAD_RECKONING)
-        self._channels = model.run(example_inputs(model.features)).shape[2] if model else 3
         self(example_trails())  # so that numba compiles now, and not on the first batch
 
-    def prepare(self, trails: Trails) -> Iterator[Piece]:
+    def __call__(self, trails: Trails) -> Forecasts:
+        return self.finish(trails, map(self.infer, self.prepare(trails)))
+
+    def prepare(self, trails: Trails) -> Iterator[tuple[Trails, Prepared]]:
         """Windows and passes, a piece at a time. This alone touches memory."""
         batch = self._model.batch if self._model else _RECKONING_BATCH
         for first in range(0, len(trails), batch):
@@ -52,30 +60,31 @@ class Predictor:
                 windows = resample(piece)
                 yield piece, Prepared(windows, np.zeros(len(windows.anchor), np.bool_), ())
 
-    def __call__(self, trails: Trails, pieces: Iterable[Piece] | None = None) -> Forecasts:
-        forecasts, done = Forecasts.for_trails(trails), 0
-        for piece, prepared in self.prepare(trails) if pieces is None else pieces:
-            done += self._fill(piece, prepared, forecasts, done)
-        return forecasts
-
-    def _outputs(self, prepared: Prepared) -> tuple[Windows, Mask, Floats]:
-        """The windows, which of them the model has forecast, and the output for all."""
-        windows, served, inputs = prepared
-        given = np.empty((0, STEPS, self._channels), np.float32)
+    def infer(self, piece: tuple[Trails, Prepared]) -> Inferred:
+        """This alone touches the network."""
+        trails, (windows, served, inputs) = piece
+        given = np.empty((0, STEPS, paths.BOUNDS), np.float32)
         if self._model and served.any():
             given = self._model.run(inputs)
             if not (usable := paths.usable(given)).all():
                 self._dropped["model_not_finite"] += int(np.count_nonzero(~usable))
                 served[served], given = usable, given[usable]
         if served.all():
-            return windows, served, np.ascontiguousarray(given)
-        outputs = np.zeros((len(served), STEPS, self._channels), np.float32)
-        outputs[..., :3] = windows.dead_reckoning_m()
+            return Inferred(trails, windows, served, np.ascontiguousarray(given))
+        outputs = np.zeros((len(served), *given.shape[1:]), np.float32)
+        outputs[..., : paths.BOUNDS] = windows.dead_reckoning_m()
         outputs[served] = given
-        return windows, served, outputs
+        return Inferred(trails, windows, served, outputs)
 
-    def _fill(self, trails: Trails, prepared: Prepared, forecasts: Forecasts, first: int) -> int:
-        windows, served, outputs = self._outputs(prepared)
+    def finish(self, trails: Trails, pieces: Iterable[Inferred]) -> Forecasts:
+        """This alone touches the calibration."""
+        forecasts, done = Forecasts.for_trails(trails), 0
+        for piece in pieces:
+            done += self._fill(piece, forecasts, done)
+        return forecasts
+
+    def _fill(self, piece: Inferred, forecasts: Forecasts, first: int) -> int:
+        trails, windows, served, outputs = piece
         rows = slice(first, first + len(served))
         forecasts.anchor[rows] = windows.anchor
         speed_mps, track_deg, vertical_rate_mps = forecasts.velocity[rows].T
@@ -83,7 +92,7 @@ class Predictor:
         vertical_rate_mps[:] = windows.velocity_mps[:, 2]
         placed = forecasts.path[rows], forecasts.alternatives[rows], forecasts.probabilities[rows]
         paths.place_paths(windows.anchor, _floors_m(windows), outputs, *placed)
-        if self._channels > paths.BOUNDS:
+        if outputs.shape[2] > paths.BOUNDS:
             bounds_m = forecasts.bound90[rows]
             bounds_m[:] = outputs[..., paths.BOUNDS : paths.FIRST_ALTERNATIVE]
             bounds_m[~served] = np.nan

@@ -14,11 +14,13 @@ _REHEARSAL_S = 30
 def rehearse() -> None:
     """Compiles all that lies between frames and JSON but a model's own kernels, which loading it compiles."""
     from geoatf.ingest import lines
+    from geoatf.ingest.duplicates import Deduplicator
     from geoatf.simulator import simulate
     from geoatf.tracking.tracker import Tracker
 
     frames = lines.encode(next(simulate(1, _REHEARSAL_S, batch_s=_REHEARSAL_S)))
-    trails = Tracker(Counter(), 1).track(lines.decode([frames], [0], Counter()).reports)
+    reports = lines.decode([frames], [0], Counter()).reports
+    trails = Tracker(Counter(), 1).track(Deduplicator(Counter())(reports))
     Forecaster(DEAD_RECKONING, device="cpu").predict(trails).to_json()
 
 
