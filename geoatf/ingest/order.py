@@ -80,20 +80,27 @@ def merge(streams: Sequence[tuple[int, Iterator[Reports]]]) -> Iterator[Reports]
             held, fresh = _SLICE_ROWS * len(pool) // 4, 0
 
 
-def sort_all(batches: Iterable[Reports], progress: Callable[[float], None]) -> Iterator[Reports]:
+def in_runs(batches: Iterable[Reports]) -> Iterator[list[Reports]]:
+    """As many batches at a time as are sorted at once. Only the last run is short, and it may be empty."""
+    run, rows = [], 0
+    for batch in batches:
+        run.append(batch)
+        rows += len(batch)
+        if rows >= _RUN_ROWS:
+            yield run
+            run, rows = [], 0
+    yield run
+
+
+def sort_all(runs: Iterable[list[Reports]], progress: Callable[[float], None]) -> Iterator[Reports]:
     """Reports in any order, sorted. All but small inputs pass through a temporary file."""
     with TemporaryFile() as file:
-        runs, held, waiting, total = _Runs(file), [], 0, 0
-        for batch in batches:
-            held.append(batch)
-            waiting, total = waiting + len(batch), total + len(batch)
-            if waiting >= _RUN_ROWS:
-                runs.add(held)
-                held, waiting = [], 0
-        spilled, given = total > waiting, 0
-        if spilled:
-            runs.add(held)
-        for batch in runs.merged() if spilled else _slices(_sorted(held)):
+        stored, total, given = _Runs(file), 0, 0
+        for run in runs:
+            total += sum(map(len, run))
+            if total >= _RUN_ROWS:
+                stored.add(run)
+        for batch in stored.merged() if total >= _RUN_ROWS else _slices(_sorted(run)):
             given += len(batch)
             progress(given / total)
             yield batch

@@ -13,6 +13,7 @@ from typing import Any
 
 from geoatf.errors import GeoATFError
 from geoatf.ingest import captures, order
+from geoatf.ingest.ahead import one_ahead, two_at_a_time
 from geoatf.ingest.clock import ReceiverClock, timed
 from geoatf.ingest.content import Content
 from geoatf.ingest.duplicates import Deduplicator
@@ -88,9 +89,8 @@ class Recording:
         if len(groups) == 1:
             batches = self._ordered(groups[0])
         else:
-            batches = order.merge(
-                [(0 if group is together else self._start_ms(group[0]), self._ordered(group)) for group in groups]
-            )
+            starts_ms = two_at_a_time(lambda group: 0 if group is together else self._start_ms(group[0]), groups)
+            batches = order.merge(list(zip(starts_ms, map(self._ordered, groups), strict=True)))
         before, self._count = self._dropped.copy(), 0
         for batch in map(Deduplicator(self._dropped), order.drop_wild(batches, self._dropped)):
             self._count += len(batch)
@@ -141,7 +141,9 @@ class Recording:
             return order.sort_nearby(self._shifted(first))
         if first.format.by_arrival and not first.size:
             return order.sort_nearby(order.drop_wild(self._shifted(first), self._dropped))
-        return order.sort_all(chain.from_iterable(map(self._shifted, group)), progress)
+        runs = order.in_runs(chain.from_iterable(map(self._shifted, group)))
+        # A pipe stays on this thread, where an interrupt can end the wait for it.
+        return order.sort_all(one_ahead(runs) if first.size else runs, progress)
 
     def _line_up(self) -> None:
         """Puts the sources that have only a receiver's clock on one time, which begins at `clock_start` if given."""
@@ -153,8 +155,8 @@ class Recording:
             )
         self._shifts_ms, self._starts_ms = dict.fromkeys(map(id, clocked), 0), {}
         if len(stored) > 1:
-            surveys = {id(source): captures.survey(self._read(source, Counter())) for source in stored}
-            found = {key: capture for key, capture in surveys.items() if capture}
+            surveys = two_at_a_time(lambda source: captures.survey(self._read(source, Counter())), stored)
+            found = {id(source): capture for source, capture in zip(stored, surveys, strict=True) if capture}
             self._shifts_ms.update(zip(found, captures.shifts_ms(list(found.values())), strict=True))
             self._starts_ms = {key: capture.first_ms + self._shifts_ms[key] for key, capture in found.items()}
         if start is not None:

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from geoatf.errors import GeoATFError
+from geoatf.ingest.ahead import one_ahead
 from geoatf.ingest.content import Content
 from geoatf.ingest.formats.layouts import Header, header_of
 from geoatf.ingest.formats.table import Table
@@ -25,14 +25,9 @@ def read(content: Content, reading: Reading) -> Iterator[Parsed]:
     runs = enumerate(content.lines(reading.dropped, _RUN_BYTES))
     parsed = (_parse(run if index else run.partition(header.line)[2], header) for index, run in runs)
     # Decompressing and splitting are half of the work and need no GIL, so they run one step ahead.
-    with ThreadPoolExecutor(1) as ahead:
-        coming = ahead.submit(next, parsed, None)
-        while result := coming.result():
-            coming = ahead.submit(next, parsed, None)
-            rows, bad = result
-            reading.dropped.update(+Counter(bad_line=bad))
-            columns = header.layout.columns.items()
-            yield table.parse({role: rows[str(place)].combine_chunks() for role, place in columns})
+    for rows, bad in one_ahead(parsed):
+        reading.dropped.update(+Counter(bad_line=bad))
+        yield table.parse({role: rows[str(place)].combine_chunks() for role, place in header.layout.columns.items()})
     pa.default_memory_pool().release_unused()  # or the next file's thread would start a heap beside this one's
 
 
