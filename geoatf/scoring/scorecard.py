@@ -6,6 +6,7 @@ is scored, and the newest takes its place. So about one forecast in sixteen is s
 
 import math
 from collections import OrderedDict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,18 @@ _KEPT = np.dtype(
 )
 
 
+class _Chosen(NamedTuple):
+    """Forecasts that are to be kept, with their trails' samples, which score the ones that they replace."""
+
+    time_s: Floats
+    anchor: Floats
+    velocity: Floats
+    path: Floats
+    bound90: Floats
+    samples: Floats
+    replaced: Ints  # each one's number, or -1
+
+
 class Scorecard:
     """Running totals by horizon. It keeps the last `capacity` forecasts that it chose, whatever their times."""
 
@@ -42,6 +55,7 @@ class Scorecard:
         self.error_m = np.zeros((len(SOURCES), len(ERROR_AXES), len(HORIZONS_S)))
         self.inside = np.zeros((len(BOUND_AXES), len(HORIZONS_S)), np.int64)
         self._kept, self._kept_count = np.zeros(capacity, _KEPT), 0  # forecast number n is in row n % capacity
+        self._unsettled: list[_Chosen] = []
         self._waiting: OrderedDict[int, tuple[float, int]] = OrderedDict()  # by address: its time and number
 
     @property
@@ -51,9 +65,9 @@ class Scorecard:
         return model_m / reckoned_m if reckoned_m else None
 
     def update(self, trails: Trails, forecasts: Forecasts) -> None:
-        """Takes trails and what `Forecaster.predict` made of them."""
+        """Takes trails and what `Forecaster.predict` made of them. They count once `settle` has been called."""
         chosen: list[int] = []
-        replaced: list[int] = []  # the number of the forecast that each chosen one replaces, or -1
+        replaced: list[int] = []
         times_s = forecasts.time_s.tolist()
         for row, address in enumerate(forecasts.address.tolist()):
             made_s, number = self._waiting.get(address, (-math.inf, -1))
@@ -64,21 +78,26 @@ class Scorecard:
                 replaced.append(number)
         if not chosen:
             return
-        rows, numbers, capacity = np.array(chosen), np.array(replaced), len(self._kept)
-        self._keep(forecasts, rows)
-        if (due := numbers >= max(self._kept_count - capacity, 0)).any():
-            trail_rows = np.flatnonzero(trails["ready"])[rows[due]]
-            self._score(self._kept[numbers[due] % capacity], trails["samples"][trail_rows])
-        while len(self._waiting) > capacity:
+        rows = np.array(chosen)
+        columns = (getattr(forecasts, name).take(rows, 0) for name in _Chosen._fields[:-2])
+        samples = trails["samples"][np.flatnonzero(trails["ready"])[rows]]
+        self._unsettled.append(_Chosen._make([*columns, samples, np.array(replaced)]))
+        self._kept_count += len(rows)
+        while len(self._waiting) > len(self._kept):
             self._waiting.popitem(last=False)
 
-    def _keep(self, forecasts: Forecasts, rows: Ints) -> None:
-        kept = np.empty(len(rows), _KEPT)
-        kept["time_s"], kept["anchor"] = forecasts.time_s[rows], forecasts.anchor[rows]
-        kept["path_m"] = geodesy.to_chart(forecasts.anchor[rows, None], forecasts.path[rows])
-        kept["velocity"], kept["bound90_m"] = forecasts.velocity[rows], forecasts.bound90[rows][:, _SCORED_STEPS]
-        self._kept[(self._kept_count + np.arange(len(rows))) % len(self._kept)] = kept
-        self._kept_count += len(rows)
+    def settle(self) -> None:
+        """Does the arithmetic, which costs about as much for a few forecasts as for a hundred."""
+        if not self._unsettled:
+            return
+        chosen, self._unsettled = _Chosen._make(map(np.concatenate, zip(*self._unsettled, strict=True))), []
+        kept, capacity = np.empty(len(chosen.time_s), _KEPT), len(self._kept)
+        kept["time_s"], kept["anchor"], kept["velocity"] = chosen.time_s, chosen.anchor, chosen.velocity
+        kept["path_m"] = geodesy.to_chart(chosen.anchor[:, None], chosen.path)
+        kept["bound90_m"] = chosen.bound90[:, _SCORED_STEPS]
+        self._kept[np.arange(self._kept_count - len(kept), self._kept_count) % capacity] = kept
+        if (due := chosen.replaced >= max(self._kept_count - capacity, 0)).any():
+            self._score(self._kept[chosen.replaced[due] % capacity], chosen.samples[due])
 
     def _score(self, kept: np.ndarray, samples: Floats) -> None:
         truth_m, known = _truth_m(kept, samples)

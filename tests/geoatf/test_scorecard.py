@@ -35,6 +35,7 @@ def score(reports, change=lambda forecasts: forecasts, pieces=7, **options):
     for batch in np.array_split(reports, pieces):
         trails = forecaster.track(batch)
         card.update(trails, change(forecaster.predict(trails)))
+    card.settle()
     return card
 
 

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,6 +36,7 @@ BATCH_TRAILS = 2_000  # about a second of the slowest model, which is how long a
 _HELD_TRAILS = 12_000
 _TRAIL_BYTES = np.dtype((np.void, TRAIL.itemsize))  # NumPy copies plain bytes much faster than fields
 _COMPLAINT_S = 60
+_AIRCRAFT_COUNTED_PER_S = 2_000
 
 
 class ModelFailure(Exception):
@@ -49,6 +51,11 @@ class Output:
     rejected: list[tuple[bytes, bytes]] = field(default_factory=list)
 
 
+@lru_cache(maxsize=1 << 16)
+def _key(address: int) -> bytes:
+    return address_text(address).encode()
+
+
 class Engine:
     def __init__(self, forecaster: Forecaster, metrics: Metrics, topic: str, expects_live: bool = True) -> None:
         self.forecaster, self.scorecard = forecaster, Scorecard()
@@ -56,7 +63,7 @@ class Engine:
         self._metrics, self._topic = metrics, topic
         self._history, self._clocks = History(), ClockWatch(metrics, warn=expects_live)
         self._taken_over_at: dict[int, int] = {}  # each partition's offset up to which its last owner published
-        self._complain_at = 0.0
+        self._complain_at = self._count_at = 0.0
         self._thread = ThreadPoolExecutor(1, "model")
 
     async def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -76,9 +83,16 @@ class Engine:
         """Each partition's offset before which all output has been given."""
         return {p: max(offset, self._taken_over_at[p]) for p, offset in self.merge.unreleased.items()}
 
+    def take_stock(self) -> None:
+        """Brings up to date the metrics that take too long for every step."""
+        with self._metrics.stage("score"):
+            self.scorecard.settle()
+        if time.monotonic() >= self._count_at:
+            self._metrics.aircraft.set(aircraft := self.forecaster.aircraft)
+            self._count_at = time.monotonic() + aircraft / _AIRCRAFT_COUNTED_PER_S
+
     def checkpoints(self) -> dict[int, Checkpoint]:
         """What may be committed once all output so far is acknowledged."""
-        self._metrics.aircraft.set(self.forecaster.aircraft)  # counting takes too long to do at every step
         unreleased = self.merge.unreleased
         return {p: Checkpoint(self._history.rebuild_offset(p, unreleased[p]), at) for p, at in self.published().items()}
 
@@ -154,7 +168,7 @@ class Engine:
         with self._metrics.stage("model"):
             forecasts = self.forecaster.predict(trails)
         with self._metrics.stage("encode"):
-            keys = [address_text(address).encode() for address in forecasts.address.tolist()]
+            keys = map(_key, forecasts.address.tolist())
             output.forecasts = list(zip(keys, forecasts.to_json(), strict=True))
             output.stamps_ms = batch.tags["stamp_ms"][trails["ready"]].tolist()
             output.samples = samples(trails.compress(trails["sound"])) if self.forecaster.has_memory else None

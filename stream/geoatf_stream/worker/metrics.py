@@ -1,12 +1,16 @@
 """What `/metrics` shows."""
 
+import math
 import time
+from bisect import bisect_left
 from collections import Counter as Tally
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import accumulate
 
-from prometheus_client.core import CounterMetricFamily
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from geoatf.forecaster import DEFAULT_MODEL
 from geoatf.scoring.scorecard import BOUND_AXES, ERROR_AXES, HORIZONS_S, SOURCES, Scorecard
@@ -15,6 +19,25 @@ from geoatf_stream.monitoring import SECONDS, ServiceMetrics
 _STAGES = ("decode", "track", "model", "encode", "score", "publish", "commit", "remember")
 # Present from the start, since an alert on a counter's increase misses the rise from absent.
 _WATCHED_DROPS = ("wrong_partition", "too_many_aircraft", "model_not_finite")
+
+
+class _Latency(Collector):
+    """A histogram that takes a batch at a time, as prometheus_client's own cannot."""
+
+    def __init__(self) -> None:
+        self._counts, self._sum_s = [0] * (len(SECONDS) + 1), 0.0
+
+    def observe(self, stamps_ms: Sequence[int]) -> None:
+        now_s = time.time()
+        for stamp_ms, count in Tally(stamps_ms).items():
+            latency_s = max(now_s - stamp_ms / 1000, 0)
+            self._counts[bisect_left(SECONDS, latency_s)] += count
+            self._sum_s += count * latency_s
+
+    def collect(self) -> Iterator[HistogramMetricFamily]:
+        buckets = list(zip(map(floatToGoString, (*SECONDS, math.inf)), accumulate(self._counts), strict=True))
+        text = "From the anchor's Kafka timestamp to the forecast's ack"
+        yield HistogramMetricFamily("geoatf_latency_seconds", text, buckets, self._sum_s)
 
 
 class Metrics(ServiceMetrics):
@@ -34,7 +57,8 @@ class Metrics(ServiceMetrics):
         self.mistimed = counter("mistimed_forecasts", "Forecasts whose time is over a minute from its arrival", "side")
         self.time_offset = gauge("time_offset_seconds", "How far the latest of those was", "side")
         self.batch = histogram("batch_forecasts", "Forecasts in a batch", (1, 4, 16, 64, 256, 1024, 4096, 16384))
-        self.latency = histogram("latency_seconds", "From the anchor's Kafka timestamp to the forecast's ack", SECONDS)
+        self.latency = _Latency()
+        self.registry.register(self.latency)
         stages = histogram("stage_seconds", "Time that a batch spends in each stage", SECONDS, "stage")
         self._stages = {stage: stages.labels(stage) for stage in _STAGES}
         self._drops: Tally[str] = Tally()
@@ -57,9 +81,7 @@ class Metrics(ServiceMetrics):
         if len(stamps_ms):
             self.forecasts.inc(len(stamps_ms))
             self.batch.observe(len(stamps_ms))
-            now_s = time.time()
-            for stamp_ms in stamps_ms:
-                self.latency.observe(max(now_s - stamp_ms / 1000, 0))
+            self.latency.observe(stamps_ms)
 
 
 class ScoreCollector(Collector):

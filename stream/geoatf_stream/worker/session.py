@@ -115,3 +115,4 @@ class Session:
     async def _commit(self) -> None:
         with self.metrics.stage("commit"):
             await self.group.commit(await self.engine.call(self.engine.checkpoints))
+        await self.engine.call(self.engine.take_stock)
