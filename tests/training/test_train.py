@@ -1,4 +1,6 @@
+import itertools
 import json
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -79,6 +81,17 @@ def test_training_stops_when_validation_stops_improving(fit, tmp_path, monkeypat
     for recipe in (PaperRecipe, FlowRecipe):
         monkeypatch.setattr(recipe, "error", lambda *_: torch.tensor(1.0))
     assert len(fit(tmp_path, epochs=50, epoch_windows=32, patience=2)[1].errors) == 3
+
+
+@pytest.mark.parametrize("bad_steps", [{7}, {7, 8}])
+def test_a_rare_step_with_no_finite_gradient_is_skipped_and_more_end_the_run(fit, tmp_path, monkeypatch, bad_steps):
+    steps, backward = itertools.count(), torch.Tensor.backward
+    monkeypatch.setattr(
+        torch.Tensor, "backward", lambda loss: backward(loss * (torch.nan if next(steps) in bad_steps else 1))
+    )
+    with pytest.raises(loop.Diverged) if len(bad_steps) > 1 else nullcontext():
+        network, _ = fit(tmp_path, epochs=1, epoch_windows=400, batch_size=4)
+        assert all(parameter.isfinite().all() for parameter in network.parameters())
 
 
 def test_the_loss_is_the_distance_in_space_where_the_truth_is_known():

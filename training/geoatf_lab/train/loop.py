@@ -28,6 +28,7 @@ CHECKPOINT = "checkpoint.safetensors"
 _WARM_UP_SHARE = 0.03
 _PRIMING_WINDOWS = 1024
 _FIXED_NORMS_FROM = 0.65
+_MOST_SKIPPED_SHARE = 0.01
 console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
 
 
@@ -110,7 +111,7 @@ def fit(
     if not (progress.errors or settings.parent):
         _prime_batch_norms(network, batches[training.draw(_PRIMING_WINDOWS, settings.seed)])
     learn = Step(recipe, network, optimisers, bfloat16=settings.bfloat16, compile=settings.compile)
-    first_fixed_epoch = math.ceil(_FIXED_NORMS_FROM * settings.epochs)
+    first_fixed_epoch = 0 if settings.parent else math.ceil(_FIXED_NORMS_FROM * settings.epochs)
     steps = math.ceil(settings.epoch_windows / settings.batch_size)
 
     for epoch in range(len(progress.errors), settings.epochs):
@@ -133,14 +134,17 @@ def fit(
 
         scored = [(float(recipe.error(*pair)), len(pair[0])) for pair in outputs(network, validation, device)]
         error = sum(mean * count for mean, count in scored) / len(validation)
-        if not math.isfinite(error):
+        skipped = int(learn.skipped)
+        learn.skipped.zero_()
+        if not math.isfinite(error) or skipped > _MOST_SKIPPED_SHARE * steps:
             raise Diverged(f"training diverged in epoch {epoch + 1}; lower --learning-rate")
         progress.errors.append(error)
         progress.seconds += clock_s() - started_s
         if progress.best_epoch == epoch:
             best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
         checkpoint.save(folder / CHECKPOINT, progress, network, best, optimisers)
-        console.print(f"{title}: validation error {error:.4f}, best {min(progress.errors):.4f}")
+        note = f"; {skipped} of {steps} steps had no finite gradient, and were skipped" * bool(skipped)
+        console.print(f"{title}: validation error {error:.4f}, best {min(progress.errors):.4f}{note}")
 
     network.load_state_dict(best)
     recipe.finish(network, validation, device)

@@ -14,7 +14,7 @@ from geoatf_lab.train.recipe import Batch, Recipe, mde_km
 
 _AUXILIARY_WEIGHT = 0.1
 _WEIGHT_DECAY = 0.1
-_STRETCH = 0.05
+_STRETCH = 0.25
 
 
 class PaperRecipe(Recipe):
@@ -32,7 +32,7 @@ class AnywhereRecipe(PaperRecipe):
 
     learning_rate = 2e-3
     batch_size = 256
-    size_power = 0.4
+    size_power = 0.25
     copies = 6
 
     def optimisers(self, network: Network, learning_rate: float) -> list[torch.optim.Optimizer]:

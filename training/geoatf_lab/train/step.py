@@ -36,6 +36,7 @@ class Step:
         self._recipe, self._network, self._optimisers, self._bfloat16 = recipe, network, optimisers, bfloat16
         self._forward = torch.compile(recipe.forward(network), dynamic=False, disable=not compile)
         self._device = next(network.parameters()).device
+        self.skipped = torch.zeros((), device=self._device)  # steps whose gradient was not finite
         self._groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
         if self._device.type == "cuda":
             self._stream = torch.cuda.Stream()
@@ -82,6 +83,11 @@ class Step:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16, cache_enabled=False):
             output = self._forward(*batch.inputs)
         self._recipe.loss(output, batch).backward()
-        torch.nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM, foreach=True)
+        norm = torch.nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM, foreach=True)
+        # One such step in thousands would otherwise spoil every weight, and again when the run is resumed.
+        self.skipped += ~norm.isfinite()
+        for parameter in self._network.parameters():
+            if parameter.grad is not None:
+                parameter.grad.nan_to_num_(0, 0, 0)
         for optimiser in self._optimisers:
             optimiser.step()
