@@ -110,4 +110,6 @@ class Forecaster:
             return "there was no intact ADS-B frame or state vector"
         if not self._samples:
             return "there was no airborne position with an altitude"
+        if self.dropped["lone_position"]:
+            return "no aircraft was followed from one position to the next, which must come within 100 s"
         return "no aircraft was followed in the air for three seconds"

@@ -49,11 +49,20 @@ def temporary(path: Path) -> Iterator[Path]:
             _replace_handlers(_remove_all_and_stop, signal.SIG_DFL)
 
 
+def _sync_folder(path: Path) -> None:
+    if os.name == "posix":  # Windows cannot open a folder
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
 @contextmanager
 def output_file(path: Path | None, inputs: Iterable[Path] = (), *, durable: bool = False) -> Iterator[BinaryIO]:
     """Stdout, or a file that takes the place of `path` only if the block succeeds. It may not be one of `inputs`.
 
-    A `durable` file is on the disk before it does so, or a power cut could leave neither the old one nor the new.
+    A `durable` file survives a power cut once the block has ended. Until then the old one does.
     """
     if path is None or str(path) == "-":
         yield sys.stdout.buffer
@@ -75,6 +84,8 @@ def output_file(path: Path | None, inputs: Iterable[Path] = (), *, durable: bool
                     os.fsync(file.fileno())
             if not special:
                 draft.replace(target)
+                if durable:
+                    _sync_folder(target.parent)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -24,6 +24,7 @@ REASONS = {
     "outside_time_range": "reports outside --since and --until",
     "outside_box": "reports outside --bbox",
     "repeated_or_late": "reports no newer than the aircraft's last of their kind",
+    "lone_position": "positions with no other of their aircraft in the next 100 s",
     "unpaired_position": "position frames tried before one of the other parity had come",
     "wild_position": "positions that the aircraft could not have reached",
     "wild_altitude": "altitudes that the aircraft could not have reached",

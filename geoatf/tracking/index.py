@@ -8,7 +8,7 @@ from geoatf.compiled import helper
 from geoatf.reports import Kind
 from geoatf.tracking.chain import end
 from geoatf.tracking.motion import length, measure
-from geoatf.tracking.records import MAX_GAP_MS, NEVER_MS, Record, Table
+from geoatf.tracking.records import MAX_GAP_MS, NEVER_MS, Reason, Record, Table
 
 _KINDS = len(Kind)
 _NEXT_MS = 5_000  # a report this soon after a track's last is that track's, with no look at its twin
@@ -53,6 +53,8 @@ def find(index: Table, tracks: Table, chains: Table, totals: Record, key: int, t
     if abs(older_ms) <= MAX_GAP_MS:
         return older
 
+    if time_ms > tracks[newer].heard_ms and chains[tracks[newer].leader].fixes == 1:
+        totals.dropped[Reason.LONE_POSITION.value] += 1
     if older:
         keep_older = chains[tracks[older].leader].confirmed and not chains[tracks[newer].leader].confirmed
         row = newer if keep_older else older

@@ -36,6 +36,7 @@ class Reason(IntEnum):
     WILD_ALTITUDE = auto()
     WILD_VELOCITY = auto()
     UNPAIRED_POSITION = auto()
+    LONE_POSITION = auto()
     NO_POSITION = auto()
     NO_ALTITUDE = auto()
     FROZEN_POSITION = auto()

@@ -107,3 +107,11 @@ def test_lines_are_parsed_and_bad_ones_counted():
 def test_dead_reckoning_imports_no_torch():
     code = "import geoatf, sys; geoatf.Forecaster('dead-reckoning'); print({'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(("interval_s", "lone"), [(120, 9), (90, 0)])
+def test_positions_too_far_apart_to_follow_are_counted(interval_s, lone):
+    forecaster = Forecaster("dead-reckoning")
+    assert bool(len(forecaster.update(fly(1200, interval_s=interval_s)))) == (not lone)
+    assert forecaster.dropped["lone_position"] == lone
+    assert ("within 100 s" in forecaster.explain()) == bool(lone)

@@ -5,7 +5,6 @@ has to be stored in one step with them: after a crash the topic is read again, a
 """
 
 import fcntl
-import os
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
@@ -29,18 +28,6 @@ from geoatf.writers import parquet_writer
 _HOUR_MS = 3_600_000
 _GROUP_FORECASTS = 4_096  # in a row group
 _OPEN_HOURS = 8
-
-
-@contextmanager
-def durable_file(path: Path) -> Iterator[Any]:
-    """As `output_file`, and it survives a power cut once the block has ended."""
-    with output_file(path, durable=True) as file:
-        yield file
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def _keys(addresses: Any, times_s: Any) -> Ints:
@@ -92,7 +79,7 @@ class _Hour:
         if self._writer is None:
             self._folder.mkdir(parents=True, exist_ok=True)
             name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid4().hex[:8]}.parquet"
-            file = self._file.enter_context(durable_file(self._folder / name))
+            file = self._file.enter_context(output_file(self._folder / name, durable=True))
             self._writer = self._file.enter_context(parquet_writer(file, points.ARCHIVE_SCHEMA))
         assert self._writer
         if self._rows:

@@ -10,11 +10,12 @@ import msgspec
 import numpy as np
 
 from geoatf.messages import decode_forecast
+from geoatf.output import output_file
 from geoatf.reports import is_time, screen
 from geoatf_stream.kafka.follower import Follower, FollowerMetrics, Place
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.kafka.topics import ensure_topics
-from geoatf_stream.sink.archive import Archive, durable_file, open_archive
+from geoatf_stream.sink.archive import Archive, open_archive
 from geoatf_stream.tasks import after, until_first
 
 _ROUND_S = 0.2
@@ -74,6 +75,6 @@ class Sink:
         self.metrics.forecasts.inc(self._unflushed)
         self._flushed_at, self._unflushed = time.monotonic(), 0
         if (place := self._input.place).offsets and place != self._stored:
-            with durable_file(self._place_file) as file:
+            with output_file(self._place_file, durable=True) as file:
                 file.write(msgspec.json.encode(place))
             self._stored = place
