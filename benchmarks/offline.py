@@ -115,15 +115,17 @@ def start(recording, other, scratch):
     """`geoatf forecast` on five minutes of 17 aircraft: the first time after an install, and later."""
     (scratch / "few.csv").write_bytes(lines.encode(join(list(Load(recording, 17).frames(300)))))
 
-    def run(python):
+    def run(python, turn):
         command = [Path(python).with_name("geoatf"), "--log-level", "error", "forecast", "few.csv", "-o", "out.jsonl"]
-        variables = environment(NUMBA_CACHE_DIR=str(scratch / f"cache-{python == other}"))
+        variables = environment(NUMBA_CACHE_DIR=str(scratch / f"cache-{python == other}-{turn}"))
         printed = subprocess.check_output([sys.executable, "-c", _MEASURE, *command], cwd=scratch, env=variables)
         return json.loads(printed)
 
-    first, *later = ([run(python) for python in (sys.executable, other)] for _ in range(1 + _ROUNDS))
-    (spent_s, peak_mb, _), (their_spent_s, their_peak_mb, _) = np.median(later, 0)
-    (first_spent_s, _, first_wait_s), (their_first_spent_s, _, their_first_wait_s) = first
+    def medians():
+        return np.median([[run(python, turn) for python in (sys.executable, other)] for turn in range(_ROUNDS)], 0)
+
+    (first_spent_s, _, first_wait_s), (their_first_spent_s, _, their_first_wait_s) = medians()
+    (spent_s, peak_mb, _), (their_spent_s, their_peak_mb, _) = medians()
     row("The first start, seconds", first_wait_s, "the other", their_first_wait_s)
     row("The first start, CPU-seconds", first_spent_s, "the other", their_first_spent_s)
     row("A small `geoatf forecast`, CPU-seconds", spent_s, "the other", their_spent_s)

@@ -1,16 +1,14 @@
-"""The researchers' interfaces on a small and a large input, and `geoatf forecast` on one core and on two.
+"""The researchers' interfaces on a small and a large input.
 
 python -m benchmarks.research [--aircraft 5000] [--duration-s 600]
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import pandas as pd
 from matplotlib import pyplot
 
 import geoatf
@@ -76,30 +74,15 @@ def interfaces(recording, folder):
         yield f"The command {name}: CPU-s, MB", "{1:.1f}, {2:.0f}".format(*command(*args))
 
 
-def two_cores(recording, folder):
-    first, second, *_ = sorted(os.sched_getaffinity(0))
-    outputs = folder / "one.parquet", folder / "two.parquet"
-    one, two = (
-        command("geoatf", "forecast", recording, "-o", output, cores=cores)
-        for output, cores in zip(outputs, ([first], [first, second]), strict=True)
-    )
-    assert pd.read_parquet(outputs[0]).equals(pd.read_parquet(outputs[1]))
-    print(f"One core {one[0]:.1f} s, {one[2]:.0f} MB; two {two[0]:.1f} s, {two[2]:.0f} MB: {one[0] / two[0]:.2f} times")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--aircraft", type=int, default=1000)
     parser.add_argument("--duration-s", type=int, default=600)
-    parser.add_argument("--only", choices=["interfaces", "cores"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         small = record(folder / "small", 17, 600)
         large = record(folder / "large", options.aircraft, options.duration_s)
-        if options.only != "cores":
-            columns = [dict([*writing(each, folder), *interfaces(each, folder)]) for each in (small, large)]
-            rows = [[name, *(each[name] for each in columns)] for name in columns[0]]
-            print(markdown({"What": "", "Small": "", "Large": ""}, rows))
-        if options.only != "interfaces":
-            two_cores(large, folder)
+        columns = [dict([*writing(each, folder), *interfaces(each, folder)]) for each in (small, large)]
+        rows = [[name, *(each[name] for each in columns)] for name in columns[0]]
+        print(markdown({"What": "", "Small": "", "Large": ""}, rows))

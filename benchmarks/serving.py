@@ -15,9 +15,8 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -40,7 +39,8 @@ from tests.support.workers import Served, produce, publish, scan
 
 PARTITIONS = 12
 TICK_MS = 100  # a live producer sends what it has this often
-SETTLE_S = 5  # the first seconds of a live run are left out of its latency
+_TURN_TICKS = 50  # the first turn of a live run is left out of its latency
+_FINISH_S = 0.1  # after a turn, for its last forecasts
 _TIME = re.compile(rb'(?:^|"time":)(\d+\.\d+)')
 
 
@@ -70,7 +70,7 @@ def _ours(kafka, load, scratch, model="geoatf-flow", command=GEOATF):
     remembers = model != "dead-reckoning"
     for lap in load.history() if remembers else ():
         produce(kafka, {0: [(b"history", value) for value in encode_samples(lap)]}, "tracks")
-    served = Served(kafka, scratch / "serve.log", "--model", model, "--device", "cpu", command=command)
+    served = Served(kafka, scratch / f"{kafka.topic_prefix}.log", "--model", model, "--device", "cpu", command=command)
     try:
         wait_for(lambda: served.logged("refilled") or not remembers, "flow memory to be full", 1200)
         yield served.wait_ready().process
@@ -135,42 +135,52 @@ def _ticks(batch):
         yield {home: [(None, lines.encode(reports.compress(homes == home)))] for home in range(PARTITIONS)}
 
 
-async def _latencies_ms(kafka, ticks):
-    """Sends at live speed. For each record out: ms since the tick that held its frame went in, and its second."""
-    sent_s, heard = np.zeros(len(ticks)), []
+class _Run:
+    """One process's part in a live run."""
 
-    async def listen(consumer):
+    def __init__(self, kafka, process, ticks):
+        self.kafka, self._process, self._ticks = kafka, process, ticks
+        self._sent_s, self._heard, self._spent_s = np.zeros(len(ticks)), [], 0.0
+
+    async def listen(self, consumer):
         while True:
             batches = await consumer.getmany(timeout_ms=1000)
             now_s = time.perf_counter()
-            heard.extend((now_s, _TIME.search(record.value)[1]) for part in batches.values() for record in part)
+            self._heard += [(now_s, _TIME.search(record.value)[1]) for part in batches.values() for record in part]
 
-    async with clients.producer(kafka) as producer, clients.reader(kafka, kafka.topic("forecasts")) as consumer:
-        listener, started_s = asyncio.create_task(listen(consumer)), time.perf_counter()
-        for number, records in enumerate(ticks):
-            await asyncio.sleep(started_s + number * TICK_MS / 1000 - time.perf_counter())
-            sent_s[number] = time.perf_counter()
-            await asyncio.gather(*await send_to(producer, kafka.topic("raw"), records))
+    async def take_turn(self, producer, numbers):
+        """Sends these ticks at live speed."""
+        before_s, started_s = _cpu_s(self._process), time.perf_counter()
+        for count, number in enumerate(numbers, 1):
+            self._sent_s[number] = time.perf_counter()
+            await asyncio.gather(*await send_to(producer, self.kafka.topic("raw"), self._ticks[number]))
+            await asyncio.sleep(started_s + count * TICK_MS / 1000 - time.perf_counter())
+        await asyncio.sleep(_FINISH_S)
+        self._spent_s += _cpu_s(self._process) - before_s
+
+    def finish(self):
+        """A record's latency runs from when the tick that held its frame went in."""
+        heard_s, time_s = np.array(self._heard, float).T
+        tick = (np.rint(1000 * (time_s - START_S)).astype(int) - 1000 * WARM_S) // TICK_MS
+        self.forecasts, self.latencies_ms = len(tick), 1000 * (heard_s - self._sent_s[tick])[tick >= _TURN_TICKS]
+        self.cores = self._spent_s / (len(self._ticks) * TICK_MS / 1000)
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        self.peak_mb = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1.024e-3
+
+
+async def _in_turns(runs, ticks):
+    """A few seconds each, since the speed of a shared host changes by half from one minute to the next."""
+    async with AsyncExitStack() as stack:
+        producer = await stack.enter_async_context(clients.producer(runs[0].kafka))
+        for run in runs:
+            consumer = await stack.enter_async_context(clients.reader(run.kafka, run.kafka.topic("forecasts")))
+            stack.callback(asyncio.create_task(run.listen(consumer)).cancel)
+        for first in range(0, ticks, _TURN_TICKS):
+            for run in runs:
+                await run.take_turn(producer, range(first, min(first + _TURN_TICKS, ticks)))
         await asyncio.sleep(3)
-        listener.cancel()
-    heard_s, time_s = np.array(heard, float).T
-    tick = (np.rint(1000 * (time_s - START_S)).astype(int) - 1000 * WARM_S) // TICK_MS
-    return 1000 * (heard_s - sent_s[tick]), tick * TICK_MS / 1000
-
-
-class _Run(NamedTuple):
-    forecasts: int
-    latencies_ms: np.ndarray
-    cores: float
-    peak_mb: float
-
-
-def _live_run(kafka, process, ticks):
-    warm_s = _cpu_s_when_idle(process)
-    latencies_ms, sent_s = asyncio.run(_latencies_ms(kafka, ticks))
-    cores = (_cpu_s(process) - warm_s) / (len(ticks) * TICK_MS / 1000)
-    peak_kb = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
-    return _Run(len(latencies_ms), latencies_ms[sent_s >= SETTLE_S], cores, peak_kb * 1.024e-3)
+    for run in runs:
+        run.finish()
 
 
 def live(recording, scratch, against=None, seconds=60, aircraft=20_000, model="geoatf-flow"):
@@ -178,19 +188,21 @@ def live(recording, scratch, against=None, seconds=60, aircraft=20_000, model="g
     load, commands = Load(recording, aircraft), [GEOATF, *([[against]] if against else [])]
     frames, runs = load.frames(WARM_S + seconds), []
     gc.disable()  # this process's own pauses would count as latency
-    with Broker(scratch / "live", jvm=("-Xmx1g",)) as broker:
+    with Broker(scratch / "live", jvm=("-Xmx1g",)) as broker, ExitStack() as running:
         topics = [_topics(broker) for _ in commands]
         for _ in range(WARM_S // 20):
             batches = [next(frames) for _ in range(20)]
             for kafka in topics:
                 publish(kafka, batches)
         ticks = [records for batch in frames for records in _ticks(batch)]
-        for kafka, command in zip(topics, commands, strict=True):
-            with _ours(kafka, load, scratch, model, command) as process:
-                runs.append(_live_run(kafka, process, ticks))
-        with _peer("echo", kafka := _topics(broker)) as process:
-            echo = _live_run(kafka, process, ticks)
+        starts = [_ours(kafka, load, scratch, model, command) for kafka, command in zip(topics, commands, strict=True)]
+        topics.append(_topics(broker))
+        for kafka, start in zip(topics, [*starts, _peer("echo", topics[-1])], strict=True):
+            _cpu_s_when_idle(process := running.enter_context(start))
+            runs.append(_Run(kafka, process, ticks))
+        asyncio.run(_in_turns(runs, len(ticks)))
     gc.enable()
+    echo = runs[-1]
     ours, other = runs[0], runs[1] if against else None
     row(f"{aircraft:,} aircraft live, forecasts", ours.forecasts, "due", aircraft * seconds / 15)
     for name, percentile in (("p99", 99), ("median", 50)):
