@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
+from threading import Event
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -17,6 +19,11 @@ def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield item
 
 
-def two_at_a_time(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def two_at_a_time(summarise: Callable[[Iterator[Item]], Result], streams: Iterable[Iterator[Item]]) -> list[Result]:
+    """A summary of each stream. After an error or an interrupt, no stream is read any further."""
+    ended = Event()
     with ThreadPoolExecutor(2, "survey") as threads:
-        return list(threads.map(function, items))
+        try:
+            return list(threads.map(summarise, (takewhile(lambda _: not ended.is_set(), each) for each in streams)))
+        finally:
+            ended.set()

@@ -89,8 +89,8 @@ class Recording:
         if len(groups) == 1:
             batches = self._ordered(groups[0])
         else:
-            starts_ms = two_at_a_time(lambda group: 0 if group is together else self._start_ms(group[0]), groups)
-            batches = order.merge(list(zip(starts_ms, map(self._ordered, groups), strict=True)))
+            starts_ms = self._earliest_ms([group[0] for group in groups if group is not together])
+            batches = order.merge([(starts_ms.get(id(group[0]), 0), self._ordered(group)) for group in groups])
         before, self._count = self._dropped.copy(), 0
         for batch in map(Deduplicator(self._dropped), order.drop_wild(batches, self._dropped)):
             self._count += len(batch)
@@ -155,7 +155,7 @@ class Recording:
             )
         self._shifts_ms, self._starts_ms = dict.fromkeys(map(id, clocked), 0), {}
         if len(stored) > 1:
-            surveys = two_at_a_time(lambda source: captures.survey(self._read(source, Counter())), stored)
+            surveys = two_at_a_time(captures.survey, (self._read(source, Counter()) for source in stored))
             found = {id(source): capture for source, capture in zip(stored, surveys, strict=True) if capture}
             self._shifts_ms.update(zip(found, captures.shifts_ms(list(found.values())), strict=True))
             self._starts_ms = {key: capture.first_ms + self._shifts_ms[key] for key, capture in found.items()}
@@ -175,13 +175,17 @@ class Recording:
             self._pipes[id(source)] = chain([first], batches)
         return first
 
-    def _start_ms(self, source: Source) -> int:
-        """A time that none of a source's reports precedes, found without keeping the file open."""
-        if not source.size:
-            return 0
-        if source.format.clock == Clock.TICKS:
-            return self._starts_ms.get(id(source), 0) - order.JUMP_MS
-        return min((int(batch["time_ms"].min(initial=2**60)) for batch in self._read(source, Counter())), default=0)
+    def _earliest_ms(self, sources: Sequence[Source]) -> dict[int, int]:
+        """By the `id` of each stored source, a time that none of its reports precedes. No file is kept open."""
+        stored = [source for source in sources if source.size]
+        dated = [source for source in stored if source.format.clock != Clock.TICKS]
+        least_ms = two_at_a_time(_least_ms, (self._read(source, Counter()) for source in dated))
+        by_ticks = {id(source): self._starts_ms.get(id(source), 0) - order.JUMP_MS for source in stored}
+        return by_ticks | dict(zip(map(id, dated), least_ms, strict=True))
+
+
+def _least_ms(batches: Iterator[Reports]) -> int:
+    return min((int(batch["time_ms"].min(initial=2**60)) for batch in batches), default=0)
 
 
 def _with_clock(parsed: Parsed, clock: Clock, dropped: Counter[str]) -> Parsed:

@@ -58,7 +58,7 @@ def _collect(store: Store, slots: Any, listed: Any, count: int) -> int:
 @helper
 def list_nearby(store: Store, nearby: Any, listed: Any) -> int:
     """Gives the number of points listed, and asks the cache for each."""
-    count = np.int64(0)
+    count: Any = np.int64(0)  # not a literal, for which numba would compile `_collect` once more
     for corner in range(len(_CELLS)):
         count = _collect(store, store.flights.rows[find(store.flights, nearby.flights[corner])], listed, count)
         for turn in range(_TURNS):

@@ -153,7 +153,7 @@ def _take_block(store: Store) -> int:
 
 
 @helper
-def _row_of(table: Table, key: int) -> int:
+def _row_of(table: Table, key: Any) -> int:
     row, is_new = claim(table, key)
     if is_new:
         for slot in range(table.rows.shape[1]):
@@ -205,7 +205,7 @@ def _enter_place(store: Store, sample: Any, index: int, again: bool) -> None:
 
 
 @helper
-def _start_block(store: Store, sample: Any, before: int) -> int:
+def _start_block(store: Store, sample: Any, before: Any) -> int:
     blocks, number = store.blocks, _take_block(store)
     block, before = blocks[number], NONE if before == number else before
     store.cursor[0].serial += 1

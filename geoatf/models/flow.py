@@ -41,7 +41,7 @@ def _softened(values: Tensor, one: float = 1.0) -> Tensor:
 
 
 def _by_window(rows: Tensor) -> Tensor:
-    return rows.unflatten(0, (-1, PASSES))
+    return rows.reshape(-1, PASSES, rows.shape[1])
 
 
 class Residual(nn.Sequential):

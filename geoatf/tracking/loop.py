@@ -26,8 +26,9 @@ def _key(reports: Table, partitions: Table, row: int) -> int:
 
 @helper
 def _look_ahead(reports: Table, partitions: Table, row: int, index: Table, tracks: Table, chains: Table) -> None:
-    """Thousands of tracks do not fit in the cache. Ask early for a later report's track, and then for its leader."""
-    if row + 2 * _AHEAD < len(reports):
+    """Thousands of tracks do not fit in the cache. Ask early for a later report's bucket, track and leader in turn."""
+    if row + 3 * _AHEAD < len(reports):
+        prefetch(index[bucket_of(_key(reports, partitions, row + 3 * _AHEAD), len(index)) :], 1)
         prefetch(tracks[index[bucket_of(_key(reports, partitions, row + 2 * _AHEAD), len(index))]], _BUSY_BYTES)
         track = tracks[index[bucket_of(_key(reports, partitions, row + _AHEAD), len(index))]]
         if reports[row + _AHEAD].kind <= STATE and reports[row + _AHEAD].time_ms >= track.calm_until_ms:

@@ -2,22 +2,30 @@
 
 import numpy as np
 
+from geoatf.compiled import kernel
 from geoatf.reports import NON_ICAO
 from geoatf.units import Ints
 
-_SEED, _MIX = np.uint32(0x9747B28C), np.uint32(0x5BD1E995)
-_THREE_DIGITS = np.array([int.from_bytes(b"%03x" % number, "little") for number in range(1 << 12)], np.uint64)
+_SEED, _MIX, _WORD = 0x9747B28C, 0x5BD1E995, 0xFFFFFFFF
+_THREE_DIGITS = np.array([int.from_bytes(b"%03x" % number, "little") for number in range(1 << 12)], np.int64)
+_TILDE = ord("~")
+
+
+@kernel(nogil=True)
+def _murmur2(addresses: Ints, partitions: int, numbers: Ints) -> None:
+    """A key has six or seven bytes, which is one whole word and a tail."""
+    for row in range(len(addresses)):
+        address = addresses[row]
+        key, size = _THREE_DIGITS[address >> 12 & 0xFFF] | _THREE_DIGITS[address & 0xFFF] << 24, 6
+        if address >= NON_ICAO:
+            key, size = key << 8 | _TILDE, 7
+        word = key * _MIX & _WORD
+        state = ((_SEED ^ size) * _MIX ^ (word ^ word >> 24) * _MIX ^ key >> 32) * _MIX & _WORD
+        state = (state ^ state >> 13) * _MIX & _WORD
+        numbers[row] = ((state ^ state >> 15) & 0x7FFFFFFF) % partitions
 
 
 def partitions_of(addresses: Ints, partitions: int) -> Ints:
-    """Murmur2 of a key of six or seven bytes, which is one whole word and a tail."""
-    key = _THREE_DIGITS[addresses >> 12 & 0xFFF] | _THREE_DIGITS[addresses & 0xFFF] << 24
-    tilde = addresses >= NON_ICAO
-    key[tilde] = key[tilde] << 8 | ord("~")
-    word = key.astype(np.uint32) * _MIX
-    word = (word ^ word >> 24) * _MIX
-    state = (_SEED ^ (tilde + np.uint32(6))) * _MIX ^ word
-    state = (state ^ (key >> 32).astype(np.uint32)) * _MIX
-    state = (state ^ state >> 13) * _MIX
-    numbers: Ints = ((state ^ state >> 15) & 0x7FFFFFFF) % partitions
+    numbers = np.empty(len(addresses), np.int64)
+    _murmur2(addresses.astype(np.int64), partitions, numbers)
     return numbers
