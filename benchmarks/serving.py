@@ -40,7 +40,7 @@ from tests.support.workers import Served, produce, publish, scan
 PARTITIONS = 12
 TICK_MS = 100  # a live producer sends what it has this often
 _TURN_TICKS = 50  # the first turn of a live run is left out of its latency
-_FINISH_S = 0.1  # after a turn, for its last forecasts
+_FINISH_S = 1.1  # after a turn, for its last forecasts and a commit
 _TIME = re.compile(rb'(?:^|"time":)(\d+\.\d+)')
 
 
@@ -163,6 +163,8 @@ class _Run:
         heard_s, time_s = np.array(self._heard, float).T
         tick = (np.rint(1000 * (time_s - START_S)).astype(int) - 1000 * WARM_S) // TICK_MS
         self.forecasts, self.latencies_ms = len(tick), 1000 * (heard_s - self._sent_s[tick])[tick >= _TURN_TICKS]
+        if self.latencies_ms.max() > 1000 * _FINISH_S:
+            raise RuntimeError(f"{self._process.args} fell behind, and caught up outside its turn")
         self.cores = self._spent_s / (len(self._ticks) * TICK_MS / 1000)
         status = Path(f"/proc/{self._process.pid}/status").read_text()
         self.peak_mb = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1.024e-3

@@ -111,5 +111,5 @@ class Forecaster:
         if not self._samples:
             return "there was no airborne position with an altitude"
         if self.dropped["lone_position"]:
-            return "no aircraft was followed from one position to the next, which must come within 100 s"
+            return "no aircraft was followed in the air for three seconds, with each position within 100 s of the last"
         return "no aircraft was followed in the air for three seconds"

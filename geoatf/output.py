@@ -50,7 +50,7 @@ def temporary(path: Path) -> Iterator[Path]:
 
 
 def _sync_folder(path: Path) -> None:
-    if os.name == "posix":  # Windows cannot open a folder
+    with suppress(PermissionError):  # on Windows, or where it may be written but not read
         folder = os.open(path, os.O_RDONLY)
         try:
             os.fsync(folder)

@@ -98,7 +98,8 @@ class _BlockFile(io.RawIOBase):
 class Content:
     """An input that can be read once. `head` is its beginning, which `blocks` gives again."""
 
-    def __init__(self, stored: Iterable[bytes], whole_file: Path | None = None) -> None:
+    def __init__(self, stored: Iterable[bytes], whole_file: Path | None = None, *, piped: bool = False) -> None:
+        self.piped = piped
         self.compression: str | None = None
         self.consumed = 0  # stored bytes so far
         self._whole_file = whole_file

@@ -91,7 +91,7 @@ class Finder:
 
     def _add_pipe(self, name: str, origin: Path, pipe: BufferedReader) -> None:
         with blaming(name):
-            content = Content(iter(partial(pipe.read1, BLOCK_BYTES), b""))
+            content = Content(iter(partial(pipe.read1, BLOCK_BYTES), b""), piped=True)
         if _is_tar(content) or _is_zip(content):
             copy = self._store(name, content.blocks())
             self._add_stored(name, origin, copy, 0, copy.stat().st_size, 0)

@@ -142,8 +142,9 @@ class Recording:
         if first.format.by_arrival and not first.size:
             return order.sort_nearby(order.drop_wild(self._shifted(first), self._dropped))
         runs = order.in_runs(chain.from_iterable(map(self._shifted, group)))
-        # A pipe stays on this thread, where an interrupt can end the wait for it.
-        return order.sort_all(one_ahead(runs) if first.size else runs, progress)
+        # Only this thread can be interrupted while it waits for a pipe, and a table may be tied to it.
+        files = all(source.size and source.origin for source in group)
+        return order.sort_all(one_ahead(runs) if files else runs, progress)
 
     def _line_up(self) -> None:
         """Puts the sources that have only a receiver's clock on one time, which begins at `clock_start` if given."""

@@ -121,7 +121,7 @@ def add_and_search(
         choose(points, blocks, query, listed, count, scratch.shortlist)
         expect_rows(store, nearby)
         _match(points, blocks, query, scratch.shortlist, scratch.matches)
-        list_nearby(store, nearby, listed)
+        list_nearby(store, nearby, listed)  # only for the cache, since the next `add` may change what is listed
         for rank in range(PASSES):
             if scratch.matches[rank].index != NONE:
                 lay_out(points, blocks, query, scratch.matches[rank].index, scratch.fixes, passes[window, rank])

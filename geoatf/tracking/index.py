@@ -53,8 +53,6 @@ def find(index: Table, tracks: Table, chains: Table, totals: Record, key: int, t
     if abs(older_ms) <= MAX_GAP_MS:
         return older
 
-    if time_ms > tracks[newer].heard_ms and chains[tracks[newer].leader].fixes == 1:
-        totals.dropped[Reason.LONE_POSITION.value] += 1
     if older:
         keep_older = chains[tracks[older].leader].confirmed and not chains[tracks[newer].leader].confirmed
         row = newer if keep_older else older
@@ -69,6 +67,8 @@ def find(index: Table, tracks: Table, chains: Table, totals: Record, key: int, t
         else:
             return 0
         tracks[row].key, tracks[row].next, index[bucket] = key, index[bucket], row
+    if time_ms > tracks[newer].heard_ms and chains[tracks[newer].leader].fixes == 1:
+        totals.dropped[Reason.LONE_POSITION.value] += 1
     tracks[row].fast_ms = max(tracks[newer].fast_ms, tracks[older].fast_ms)
     twin = older if row == newer else newer
     tracks[row].twin, tracks[twin].twin, tracks[twin].interrupted = twin, row, True

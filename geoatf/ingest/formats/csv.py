@@ -25,7 +25,8 @@ def read(content: Content, reading: Reading) -> Iterator[Parsed]:
     runs = enumerate(content.lines(reading.dropped, _RUN_BYTES))
     parsed = (_parse(run if index else run.partition(header.line)[2], header) for index, run in runs)
     # Decompressing and splitting are half of the work and need no GIL, so they run one step ahead.
-    for rows, bad in one_ahead(parsed):
+    # Not for a pipe, since an interrupt could not end another thread's wait for it.
+    for rows, bad in parsed if content.piped else one_ahead(parsed):
         reading.dropped.update(+Counter(bad_line=bad))
         yield table.parse({role: rows[str(place)].combine_chunks() for role, place in header.layout.columns.items()})
     pa.default_memory_pool().release_unused()  # or the next file's thread would start a heap beside this one's

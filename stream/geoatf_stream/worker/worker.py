@@ -6,6 +6,7 @@ import gc
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
@@ -13,6 +14,7 @@ from geoatf import Forecaster
 from geoatf_stream.first_start import rehearse, rehearsing_beside
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.outage import RetryLog
+from geoatf_stream.kafka.partitioning import partitions_of
 from geoatf_stream.kafka.sending import Acks, send_keyed
 from geoatf_stream.kafka.settings import Kafka, Role
 from geoatf_stream.kafka.topics import ensure_topics
@@ -110,6 +112,7 @@ class Worker:
         with rehearsing_beside():
             forecaster = self.make_forecaster()
         rehearse()  # numba compiles on first use, which is best done while no partition waits
+        partitions_of(np.empty(0, np.int64), 1)
         # From here on a full collection would hold forecasts up for 0.1 s, looking at the libraries' objects.
         gc.collect()
         gc.freeze()

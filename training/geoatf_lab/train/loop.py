@@ -136,14 +136,14 @@ def fit(
         error = sum(mean * count for mean, count in scored) / len(validation)
         skipped = int(learn.skipped)
         learn.skipped.zero_()
-        if not math.isfinite(error) or skipped > _MOST_SKIPPED_SHARE * steps:
+        if not math.isfinite(error) or skipped > max(_MOST_SKIPPED_SHARE * steps, 1):
             raise Diverged(f"training diverged in epoch {epoch + 1}; lower --learning-rate")
         progress.errors.append(error)
         progress.seconds += clock_s() - started_s
         if progress.best_epoch == epoch:
             best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
         checkpoint.save(folder / CHECKPOINT, progress, network, best, optimisers)
-        note = f"; {skipped} of {steps} steps had no finite gradient, and were skipped" * bool(skipped)
+        note = f"; {skipped} of {steps} gradients were not finite, and left out" * bool(skipped)
         console.print(f"{title}: validation error {error:.4f}, best {min(progress.errors):.4f}{note}")
 
     network.load_state_dict(best)

@@ -36,7 +36,7 @@ class Step:
         self._recipe, self._network, self._optimisers, self._bfloat16 = recipe, network, optimisers, bfloat16
         self._forward = torch.compile(recipe.forward(network), dynamic=False, disable=not compile)
         self._device = next(network.parameters()).device
-        self.skipped = torch.zeros((), device=self._device)  # steps whose gradient was not finite
+        self.skipped = torch.zeros((), device=self._device)  # gradients that were not finite
         self._groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
         if self._device.type == "cuda":
             self._stream = torch.cuda.Stream()
