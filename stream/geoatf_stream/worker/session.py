@@ -113,6 +113,6 @@ class Session:
             return {}
 
     async def _commit(self) -> None:
+        await self.engine.call(self.engine.take_stock)
         with self.metrics.stage("commit"):
             await self.group.commit(await self.engine.call(self.engine.checkpoints))
-        await self.engine.call(self.engine.take_stock)
