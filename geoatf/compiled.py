@@ -16,6 +16,7 @@ from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.targetconfig import ConfigStack
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -57,35 +58,10 @@ def is_cached(function: Any) -> bool:
     return any(key[-1] == digest for key in function._cache._cache_file._load_index())
 
 
-class _KernelCompiler(Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        """Without the collector of cycles, which would walk the compiler's millions of objects again and again."""
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return super().compile_extra(function)  # type: ignore[no-untyped-call]
-        finally:
-            if collecting:
-                gc.enable()
-
-
-@overload
-def kernel(function: Function, /, **options: object) -> Function: ...
-@overload
-def kernel(**options: object) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, **options: object) -> Any:
-    """Use as `@kernel`, or with numba's options as `@kernel(inline="always")`."""
-    if function is None:
-        return partial(kernel, **options)
-    dispatcher = cast(Any, njit)(function, pipeline_class=_KernelCompiler, no_cfunc_wrapper=True, **options)
-    dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
-    return dispatcher
-
-
 class _Unfinished(JITCodeLibrary):
-    """A helper's code, which only the kernel that links it in optimises and assembles.
+    """Code that Python cannot call, which only the kernel that links it in optimises and assembles.
 
-    numba would do both at every level of calls, which takes a third of the time to compile.
+    numba would do both at every level of calls, down to each `max`, which takes a third of the time to compile.
     """
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
@@ -104,15 +80,44 @@ class _Unfinished(JITCodeLibrary):
         return 0
 
 
+def _create_library(codegen: Any, name: str) -> Any:
+    kind: Any = _Unfinished if ConfigStack().top().no_cpython_wrapper else JITCodeLibrary
+    return kind(codegen, name)
+
+
+class _KernelCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        """Without the collector of cycles, which would walk the compiler's millions of objects again and again."""
+        collecting, codegen = gc.isenabled(), self.state.targetctx.codegen()
+        create_library = codegen.create_library
+        gc.disable()
+        codegen.create_library = partial(_create_library, codegen)  # numba's lock keeps other threads from compiling
+        try:
+            return super().compile_extra(function)  # type: ignore[no-untyped-call]
+        finally:
+            codegen.create_library = create_library
+            if collecting:
+                gc.enable()
+
+
+@overload
+def kernel(function: Function, /, **options: object) -> Function: ...
+@overload
+def kernel(**options: object) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, **options: object) -> Any:
+    """Use as `@kernel`, or with numba's options as `@kernel(inline="always")`."""
+    if function is None:
+        return partial(kernel, **options)
+    dispatcher = cast(Any, njit)(function, pipeline_class=_KernelCompiler, no_cfunc_wrapper=True, **options)
+    dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
+    return dispatcher
+
+
 class _HelperCompiler(Compiler):
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()  # type: ignore[no-untyped-call]
         pipeline.passes = [(step, text) for step, text in pipeline.passes if step.name() not in _NO_USE_TO_HELPERS]
         return [pipeline]
-
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__qualname__)  # type: ignore[no-untyped-call]
-        return super().compile_extra(function)  # type: ignore[no-untyped-call]
 
 
 def helper(function: Function) -> Function:
@@ -120,5 +125,5 @@ def helper(function: Function) -> Function:
 
     It compiles sooner than a kernel, since Python cannot call its compiled form, and counts no references.
     """
-    register_jitable(_nrt=False, error_model="numpy", pipeline_class=_HelperCompiler)(function)
+    register_jitable(_nrt=False, error_model="numpy", pipeline_class=_HelperCompiler, no_cfunc_wrapper=True)(function)
     return function

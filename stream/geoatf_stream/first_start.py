@@ -1,27 +1,41 @@
 """Halves the wait at the first start after an install, by compiling in two processes. They share numba's cache."""
 
+import gc
 import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from geoatf.forecaster import DEAD_RECKONING, Forecaster
+from geoatf.forecaster import DEAD_RECKONING
+from geoatf.forecasts import Forecasts
 
 _REHEARSAL_S = 30
 
 
-def rehearse() -> None:
-    """Compiles all that lies between frames and JSON but a model's own kernels, which loading it compiles."""
+def _rehearse_reading() -> None:
     from geoatf.ingest import lines
+
+    lines.decode([b"1700000000,8D4840D6202CC371C32CE0576098"], [0], Counter())
+
+
+def _rehearse_tracking_and_writing() -> None:
     from geoatf.ingest.duplicates import Deduplicator
     from geoatf.simulator import simulate
     from geoatf.tracking.tracker import Tracker
 
-    frames = lines.encode(next(simulate(1, _REHEARSAL_S, batch_s=_REHEARSAL_S)))
-    reports = lines.decode([frames], [0], Counter()).reports
-    trails = Tracker(Counter(), 1).track(Deduplicator(Counter())(reports))
-    Forecaster(DEAD_RECKONING, device="cpu").predict(trails).to_json()
+    reports = Deduplicator(Counter())(next(simulate(1, _REHEARSAL_S, batch_s=_REHEARSAL_S)))
+    # Made up, since a model's kernels are the other process's to compile
+    forecasts = Forecasts.for_trails(Tracker(Counter(), 1).track(reports))
+    forecasts.anchor[:] = forecasts.velocity[:] = forecasts.path[:] = 0
+    forecasts.model.extend([(DEAD_RECKONING, DEAD_RECKONING)] * len(forecasts))
+    forecasts.to_json()
+
+
+def rehearse() -> None:
+    """Compiles all that lies between frames and JSON but a model's own kernels, which loading it compiles."""
+    _rehearse_reading()
+    _rehearse_tracking_and_writing()
 
 
 @contextmanager
@@ -35,7 +49,10 @@ def rehearsing_beside() -> Iterator[None]:
         return
     with subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL):
         yield
+        _rehearse_reading()  # the other process has more to do
 
 
 if __name__ == "__main__":
-    rehearse()
+    gc.disable()
+    _rehearse_tracking_and_writing()
+    gc.freeze()  # or the collection at exit would keep the first process waiting

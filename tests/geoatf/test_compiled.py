@@ -23,3 +23,17 @@ def test_a_kernel_is_cached_until_a_constant_that_it_reaches_is_edited(tmp_path)
         [b"True", b"1", b"1"],
         [b"False", b"2", b"0"],
     ]
+
+
+def test_a_callers_own_numba_code_works_inside_a_kernel_and_after_it(tmp_path):
+    """They share what numba compiled for `max` and `np.zeros`, which a kernel leaves unfinished."""
+    (tmp_path / "both.py").write_text(
+        "import numba, numpy as np\n"
+        "from geoatf.compiled import kernel\n"
+        "inside = numba.njit(lambda size: len(np.zeros(max(size, 2))))\n"
+        "after = numba.njit(lambda size: len(np.zeros(max(size, 3))))\n"
+        "@kernel\n"
+        "def ours(size): return inside(size) + len(np.zeros(max(size, 4)))\n"
+        "print(ours(1), inside(1), after(1))\n"
+    )
+    assert subprocess.check_output([sys.executable, "both.py"], cwd=tmp_path).split() == [b"6", b"2", b"3"]
