@@ -94,6 +94,14 @@ def test_a_rare_step_with_no_finite_gradient_is_skipped_and_more_end_the_run(fit
         assert all(parameter.isfinite().all() for parameter in network.parameters())
 
 
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_a_cpu_computes_in_bfloat16_only_when_told_to(fit, tmp_path, bfloat16):
+    """Most have no instructions for it, and would train many times slower."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], record_shapes=True) as profile:
+        fit(tmp_path, epochs=1, epoch_windows=32, validation_windows=16, bfloat16=bfloat16)
+    assert any("c10::BFloat16" in event.input_dtypes for event in profile.events()) == bfloat16
+
+
 def test_the_loss_is_the_distance_in_space_where_the_truth_is_known():
     known = torch.arange(16)[None] < 2
     truth_m = torch.tensor([3000.0, 0, 4000]) * torch.where(known, 1, 9)[..., None]

@@ -17,7 +17,9 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonalised(matrices.mT).mT
     a, b, c = _NEWTON_SCHULZ
-    matrices = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)).bfloat16()
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    if matrices.is_cuda:  # a CPU with no bfloat16 instructions would take many times longer
+        matrices = matrices.bfloat16()
     for _ in range(5):
         gram = matrices @ matrices.mT
         matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=b, alpha=c), matrices, beta=a)

@@ -76,11 +76,14 @@ class Step:
             into.copy_(column)
         graph.replay()
 
+    def _precision(self) -> torch.autocast:
+        return torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16, cache_enabled=False)
+
     @exact_convolutions()
     def _learn(self, batch: Batch) -> None:
         self._network.zero_grad()
         batch = self._recipe.augment(batch)
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16, cache_enabled=False):
+        with self._precision():
             output = self._forward(*batch.inputs)
         self._recipe.loss(output, batch).backward()
         norm = torch.nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM, foreach=True)
@@ -89,5 +92,6 @@ class Step:
         for parameter in self._network.parameters():
             if parameter.grad is not None:
                 parameter.grad.nan_to_num_(0, 0, 0)
-        for optimiser in self._optimisers:
-            optimiser.step()
+        with self._precision():
+            for optimiser in self._optimisers:
+                optimiser.step()
