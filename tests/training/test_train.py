@@ -102,6 +102,14 @@ def test_a_cpu_computes_in_bfloat16_only_when_told_to(fit, tmp_path, bfloat16):
     assert any("c10::BFloat16" in event.input_dtypes for event in profile.events()) == bfloat16
 
 
+def test_going_on_from_another_model_draws_other_windows(fit, tmp_path):
+    first, again, other = (
+        fit(tmp_path / str(run), epochs=1, epoch_windows=64, parent=parent)[1].errors
+        for run, parent in enumerate(["ada77b68d712", "ada77b68d712", "a855d85bdc2c"])
+    )
+    assert first == again != other
+
+
 def test_the_loss_is_the_distance_in_space_where_the_truth_is_known():
     known = torch.arange(16)[None] < 2
     truth_m = torch.tensor([3000.0, 0, 4000]) * torch.where(known, 1, 9)[..., None]

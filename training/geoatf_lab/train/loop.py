@@ -118,7 +118,8 @@ def fit(
         if epoch and epoch - 1 - progress.best_epoch >= settings.patience:
             break
         started_s = clock_s()
-        seed = settings.seed * 100_003 + 2 * epoch
+        # Going on from a model on its own data must not draw the very windows that made it.
+        seed = settings.seed * 100_003 + 2 * epoch + int(settings.parent or "0", 16)
         torch.manual_seed(seed)
         network.train()
         if epoch >= first_fixed_epoch:
