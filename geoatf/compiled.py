@@ -5,18 +5,19 @@ numba bakes constants and called functions into a kernel, yet checks only the ke
 
 import gc
 import hashlib
+import pickle
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast, overload
 
 from numba import njit
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.targetconfig import ConfigStack
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -46,7 +47,32 @@ def _imports_digest(file: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()
 
 
+class _CheckedFiles(IndexDataCacheFile):
+    """Takes for missing what a full disk, a kill or a power cut has left behind.
+
+    numba writes the index first and uses file names again, so a new index could name the code of the last release.
+    """
+
+    def save(self, key: object, data: object) -> None:
+        super().save(key, ((self._source_stamp, key), data))  # type: ignore[no-untyped-call]
+
+    def load(self, key: object) -> object:
+        with suppress(EOFError, pickle.UnpicklingError):
+            if (saved := super().load(key)) and saved[0] == (self._source_stamp, key):  # type: ignore[no-untyped-call]
+                return saved[1]
+        return None
+
+    def _load_index(self) -> Any:
+        with suppress(EOFError, pickle.UnpicklingError):
+            return super()._load_index()  # type: ignore[no-untyped-call]
+        return {}
+
+
 class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)  # type: ignore[no-untyped-call]
+        self._cache_file.__class__ = _CheckedFiles
+
     def _index_key(self, signature: object, codegen: object) -> object:
         key = super()._index_key(signature, codegen)  # type: ignore[no-untyped-call]
         return key, _imports_digest(Path(self._py_func.__code__.co_filename))
@@ -58,10 +84,35 @@ def is_cached(function: Any) -> bool:
     return any(key[-1] == digest for key in function._cache._cache_file._load_index())
 
 
-class _Unfinished(JITCodeLibrary):
-    """Code that Python cannot call, which only the kernel that links it in optimises and assembles.
+class _KernelCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        """Without the collector of cycles, which would walk the compiler's millions of objects again and again."""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)  # type: ignore[no-untyped-call]
+        finally:
+            if collecting:
+                gc.enable()
 
-    numba would do both at every level of calls, down to each `max`, which takes a third of the time to compile.
+
+@overload
+def kernel(function: Function, /, **options: object) -> Function: ...
+@overload
+def kernel(**options: object) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, **options: object) -> Any:
+    """Use as `@kernel`, or with numba's options as `@kernel(inline="always")`."""
+    if function is None:
+        return partial(kernel, **options)
+    dispatcher = cast(Any, njit)(function, pipeline_class=_KernelCompiler, no_cfunc_wrapper=True, **options)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+class _Unfinished(JITCodeLibrary):
+    """A helper's code, which only the kernel that links it in optimises and assembles.
+
+    numba would do both at every level of calls, which takes a third of the time to compile.
     """
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
@@ -80,44 +131,15 @@ class _Unfinished(JITCodeLibrary):
         return 0
 
 
-def _create_library(codegen: Any, name: str) -> Any:
-    kind: Any = _Unfinished if ConfigStack().top().no_cpython_wrapper else JITCodeLibrary
-    return kind(codegen, name)
-
-
-class _KernelCompiler(Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        """Without the collector of cycles, which would walk the compiler's millions of objects again and again."""
-        collecting, codegen = gc.isenabled(), self.state.targetctx.codegen()
-        create_library = codegen.create_library
-        gc.disable()
-        codegen.create_library = partial(_create_library, codegen)  # numba's lock keeps other threads from compiling
-        try:
-            return super().compile_extra(function)  # type: ignore[no-untyped-call]
-        finally:
-            codegen.create_library = create_library
-            if collecting:
-                gc.enable()
-
-
-@overload
-def kernel(function: Function, /, **options: object) -> Function: ...
-@overload
-def kernel(**options: object) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, **options: object) -> Any:
-    """Use as `@kernel`, or with numba's options as `@kernel(inline="always")`."""
-    if function is None:
-        return partial(kernel, **options)
-    dispatcher = cast(Any, njit)(function, pipeline_class=_KernelCompiler, no_cfunc_wrapper=True, **options)
-    dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
-    return dispatcher
-
-
 class _HelperCompiler(Compiler):
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()  # type: ignore[no-untyped-call]
         pipeline.passes = [(step, text) for step, text in pipeline.passes if step.name() not in _NO_USE_TO_HELPERS]
         return [pipeline]
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__qualname__)  # type: ignore[no-untyped-call]
+        return super().compile_extra(function)  # type: ignore[no-untyped-call]
 
 
 def helper(function: Function) -> Function:

@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from geoatf.forecaster import DEAD_RECKONING
 from geoatf.forecasts import Forecasts
@@ -25,7 +26,7 @@ def _rehearse_tracking_and_writing() -> None:
     from geoatf.tracking.tracker import Tracker
 
     reports = Deduplicator(Counter())(next(simulate(1, _REHEARSAL_S, batch_s=_REHEARSAL_S)))
-    # Made up, since a model's kernels are the other process's to compile
+    # Made up, since loading a model compiles the kernels that would fill them in
     forecasts = Forecasts.for_trails(Tracker(Counter(), 1).track(reports))
     forecasts.anchor[:] = forecasts.velocity[:] = forecasts.path[:] = 0
     forecasts.model.extend([(DEAD_RECKONING, DEAD_RECKONING)] * len(forecasts))
@@ -47,9 +48,14 @@ def rehearsing_beside() -> Iterator[None]:
     if is_cached(track_reports):
         yield
         return
-    with subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL):
-        yield
-        _rehearse_reading()  # the other process has more to do
+    silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    with subprocess.Popen([sys.executable, "-P", "-m", __name__], **silent) as other:
+        try:
+            yield
+            _rehearse_reading()  # the other process has more to do
+        except BaseException:
+            other.kill()  # or the error would wait for it
+            raise
 
 
 if __name__ == "__main__":

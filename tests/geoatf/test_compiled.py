@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 
 def test_a_kernel_is_cached_until_a_constant_that_it_reaches_is_edited(tmp_path):
     package = tmp_path / "package"
@@ -25,15 +27,20 @@ def test_a_kernel_is_cached_until_a_constant_that_it_reaches_is_edited(tmp_path)
     ]
 
 
-def test_a_callers_own_numba_code_works_inside_a_kernel_and_after_it(tmp_path):
-    """They share what numba compiled for `max` and `np.zeros`, which a kernel leaves unfinished."""
-    (tmp_path / "both.py").write_text(
-        "import numba, numpy as np\n"
-        "from geoatf.compiled import kernel\n"
-        "inside = numba.njit(lambda size: len(np.zeros(max(size, 2))))\n"
-        "after = numba.njit(lambda size: len(np.zeros(max(size, 3))))\n"
-        "@kernel\n"
-        "def ours(size): return inside(size) + len(np.zeros(max(size, 4)))\n"
-        "print(ours(1), inside(1), after(1))\n"
-    )
-    assert subprocess.check_output([sys.executable, "both.py"], cwd=tmp_path).split() == [b"6", b"2", b"3"]
+@pytest.mark.parametrize("damage", ["old code", "empty code", "empty index"])
+def test_a_cache_that_was_not_written_whole_is_written_again(tmp_path, damage):
+    def value_and_cache_hits():
+        code = "from module import value; print(value(), len(value.stats.cache_hits))"
+        variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path, env=variables).split()
+
+    def release(value):
+        source = f"from geoatf.compiled import kernel\n@kernel\ndef value(): return {value}\n"
+        (tmp_path / "module.py").write_text(source)
+        value_and_cache_hits()
+        return next(tmp_path.rglob("*.nbc")).read_bytes()
+
+    old_code, _ = release(1), release(22)
+    damaged = next(tmp_path.rglob("*.nbi" if damage == "empty index" else "*.nbc"))
+    damaged.write_bytes(old_code if damage == "old code" else b"")
+    assert [value_and_cache_hits() for _ in range(2)] == [[b"22", b"0"], [b"22", b"1"]]

@@ -18,7 +18,7 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
         return _orthogonalised(matrices.mT).mT
     a, b, c = _NEWTON_SCHULZ
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    if matrices.is_cuda:  # a CPU with no bfloat16 instructions would take many times longer
+    if matrices.is_cuda:  # on a CPU it is left to autocast, since one with no bfloat16 would be many times slower
         matrices = matrices.bfloat16()
     for _ in range(5):
         gram = matrices @ matrices.mT

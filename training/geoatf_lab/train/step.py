@@ -92,6 +92,6 @@ class Step:
         for parameter in self._network.parameters():
             if parameter.grad is not None:
                 parameter.grad.nan_to_num_(0, 0, 0)
-        with self._precision():
+        with self._precision():  # for Muon's matrix products
             for optimiser in self._optimisers:
                 optimiser.step()
