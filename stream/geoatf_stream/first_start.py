@@ -1,4 +1,4 @@
-"""Halves the wait at the first start after an install, by compiling in two processes. They share numba's cache."""
+"""Shortens the wait at the first start after an install, by compiling in two processes. They share numba's cache."""
 
 import gc
 import subprocess
