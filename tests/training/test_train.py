@@ -110,6 +110,14 @@ def test_going_on_from_another_model_draws_other_windows(fit, tmp_path):
     assert first == again != other
 
 
+def test_fine_tuning_that_only_does_harm_keeps_the_weights_that_it_started_from(recording, tmp_path):
+    network, parent = folder.load("geoatf")
+    examples = dataset.build(network, [recordings.load(recording)], 0)
+    settings = loop.Settings(1, 64, 16, learning_rate=0.02, validation_windows=64, parent=parent)
+    loop.fit(PaperRecipe(), network, examples, settings, tmp_path, CPU)
+    torch.testing.assert_close(network.state_dict(), folder.load("geoatf")[0].state_dict(), rtol=0, atol=0)
+
+
 def test_the_loss_is_the_distance_in_space_where_the_truth_is_known():
     known = torch.arange(16)[None] < 2
     truth_m = torch.tensor([3000.0, 0, 4000]) * torch.where(known, 1, 9)[..., None]

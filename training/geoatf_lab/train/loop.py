@@ -61,6 +61,15 @@ def outputs(network: Network, examples: Examples, device: torch.device) -> Itera
         yield output, batch
 
 
+def _validation_error(recipe: Recipe, network: Network, validation: Examples, device: torch.device) -> float:
+    scored = ((float(recipe.error(*pair)), len(pair[0])) for pair in outputs(network, validation, device))
+    return sum(mean * count for mean, count in scored) / len(validation)
+
+
+def _copied_weights(network: Network) -> dict[str, Tensor]:
+    return {name: tensor.clone() for name, tensor in network.state_dict().items()}
+
+
 class _Sampler:
     """Draws rows of one part, each as often as its weight says."""
 
@@ -102,6 +111,7 @@ def fit(
     checksum = zlib.crc32(examples.part.tobytes(), zlib.crc32(np.ascontiguousarray(examples.anchor).data))
     run = {"model": network.name, "data": checksum}
     run |= {name: value for name, value in asdict(settings).items() if name not in ("patience", "compile")}
+    first_weights = _copied_weights(network)
     progress, best = checkpoint.restore(folder / CHECKPOINT, run, network, optimisers)
     clock_s = time.process_time if device.type == "cpu" else time.monotonic
     weights, batches = recipe.weights(examples), Batches(examples, device)
@@ -133,8 +143,7 @@ def fit(
         for step in track(range(steps), title, console=console, transient=True, disable=not console.is_terminal):
             learn(batches[drawn[step]], _rate_share((epoch * steps + step + 0.5) / (settings.epochs * steps)))
 
-        scored = [(float(recipe.error(*pair)), len(pair[0])) for pair in outputs(network, validation, device)]
-        error = sum(mean * count for mean, count in scored) / len(validation)
+        error = _validation_error(recipe, network, validation, device)
         skipped = int(learn.skipped)
         learn.skipped.zero_()
         if not math.isfinite(error) or skipped > max(_MOST_SKIPPED_SHARE * steps, 1):
@@ -142,11 +151,16 @@ def fit(
         progress.errors.append(error)
         progress.seconds += clock_s() - started_s
         if progress.best_epoch == epoch:
-            best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+            best = _copied_weights(network)
         checkpoint.save(folder / CHECKPOINT, progress, network, best, optimisers)
         note = f"; {skipped} of {steps} gradients were not finite, and left out" * bool(skipped)
         console.print(f"{title}: validation error {error:.4f}, best {min(progress.errors):.4f}{note}")
 
+    if settings.parent:
+        network.load_state_dict(first_weights)
+        if (error := _validation_error(recipe, network, validation, device)) <= min(progress.errors):
+            console.print(f"No epoch beat the starting validation error of {error:.4f}, so those weights are kept")
+            best = first_weights
     network.load_state_dict(best)
     recipe.finish(network, validation, device)
     return progress
