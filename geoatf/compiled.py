@@ -147,5 +147,7 @@ def helper(function: Function) -> Function:
 
     It compiles sooner than a kernel, since Python cannot call its compiled form, and counts no references.
     """
-    register_jitable(_nrt=False, error_model="numpy", pipeline_class=_HelperCompiler, no_cfunc_wrapper=True)(function)
+    register_jitable(
+        _nrt=False, error_model="numpy", forceinline=True, pipeline_class=_HelperCompiler, no_cfunc_wrapper=True
+    )(function)
     return function
