@@ -30,7 +30,8 @@ def test_a_shadow_is_scored_by_model_and_touches_no_live_topic(kafka, serve):
     assert len(messages(kafka, "rejected")) == 1
     scan(kafka, "tracks", lambda records: pytest.fail("the shadow wrote samples"))
     assert live.metric("geoatf_scored_total", model="dead-reckoning") > 0
-    assert shadow.metric("geoatf_scored_total", model="geoatf-flow") > 0
+    # Scores are added up at each commit, and only the live worker's was waited for.
+    wait_for(lambda: shadow.metric("geoatf_scored_total", model="geoatf-flow") > 0, "the shadow's scores")
 
 
 def test_another_group_publishes_to_the_live_topic_only_when_told_to_take_it_over(kafka, serve):
