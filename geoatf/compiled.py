@@ -84,9 +84,22 @@ def is_cached(function: Any) -> bool:
     return any(key[-1] == digest for key in function._cache._cache_file._load_index())
 
 
+class _OptimisedOnce(JITCodeLibrary):
+    """numba optimises three times, so as to count fewer references. Helpers count none, and kernels hardly any."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
 class _KernelCompiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
         """Without the collector of cycles, which would walk the compiler's millions of objects again and again."""
+        self.state.library = _OptimisedOnce(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
         collecting = gc.isenabled()
         gc.disable()
         try:
@@ -94,6 +107,10 @@ class _KernelCompiler(Compiler):
         finally:
             if collecting:
                 gc.enable()
+
+    # CPython keeps frames in chunks of 16 kB, and maps and unmaps one whenever a call crosses the end of the last,
+    # which numba's deep calls do 100,000 times. A frame of just over 512 kB gets a chunk of 1 MB, with room for them all.
+    compile_extra.__code__ = compile_extra.__code__.replace(co_stacksize=1 << 16)
 
 
 @overload
@@ -142,12 +159,17 @@ class _HelperCompiler(Compiler):
         return super().compile_extra(function)  # type: ignore[no-untyped-call]
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, *, inline: bool = True) -> Function:
     """For a function that only kernels call, and that makes no array and no closure.
 
     It compiles sooner than a kernel, since Python cannot call its compiled form, and counts no references.
     """
     register_jitable(
-        _nrt=False, error_model="numpy", forceinline=True, pipeline_class=_HelperCompiler, no_cfunc_wrapper=True
+        _nrt=False, error_model="numpy", forceinline=inline, pipeline_class=_HelperCompiler, no_cfunc_wrapper=True
     )(function)
     return function
+
+
+def large_helper(function: Function) -> Function:
+    """For a helper with several callers, whose copies would cost more to compile than its calls cost to run."""
+    return helper(function, inline=False)

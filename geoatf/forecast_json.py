@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from geoatf.compiled import helper, kernel
+from geoatf.compiled import helper, kernel, large_helper
 from geoatf.reports import Source, address_text
 from geoatf.units import ALTERNATIVES, STEP_S, STEPS
 
@@ -79,7 +79,7 @@ def _fixed(out: Any, at: int, scaled: float, decimals: int) -> int:
     return point + decimals + (decimals > 0)
 
 
-@helper
+@large_helper
 def _field(out: Any, at: int, key: bytes, value: float, decimals: int) -> int:
     at = _text(out, at, key)
     return _fixed(out, at, np.rint(value * _POWERS[decimals]), decimals) if isfinite(value) else _text(out, at, b"null")
@@ -124,7 +124,7 @@ def _alternatives(out: Any, at: int, paths: Any, probabilities: Any) -> int:
     return _text(out, at, b"]") if probabilities[0] > 0 else at
 
 
-@kernel(nogil=True)
+@kernel(_nrt=False, nogil=True)
 def _numbers(columns: Any, out: Any, ends: Any) -> None:
     time_s, anchor, velocity, selected_alt_m, qnh_hpa, gnss_alt_m, path, bound90, alternatives, probabilities = columns
     at = 0

@@ -86,7 +86,7 @@ def _match(points: Any, blocks: Any, query: Query, shortlist: Any, matches: Any)
             keep(matches, unlikeness, crossing.time_s, shortlist[rank].address, index)
 
 
-@kernel(nogil=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, error_model="numpy")
+@kernel(_nrt=False, nogil=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, error_model="numpy")
 def add_and_search(
     store: Store,
     samples: Any,

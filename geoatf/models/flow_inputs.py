@@ -181,7 +181,7 @@ class _Columns(NamedTuple):
     passes: Any
 
 
-@kernel(nogil=True, fastmath={"contract", "arcp", "nsz"})
+@kernel(_nrt=False, nogil=True, fastmath={"contract", "arcp", "nsz"})
 def _describe(windows: _Columns, motions: Any, own: Any, passes: Any) -> None:
     for row in range(len(motions)):
         motion, offsets_m, selected_m = motions[row], windows.offsets_m[row], windows.selected_alt_m[row]

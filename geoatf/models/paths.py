@@ -54,10 +54,16 @@ def _place(chart: Chart, alt_m: float, floor_m: float, offsets_m: Any, points: A
         points[step, 2] = max(alt_m + offsets_m[step, 2], floor_m)
 
 
-@kernel(nogil=True, fastmath={"contract", "arcp"})
 def place_paths(anchors: Any, floors_m: Any, outputs: Any, paths: Any, alternatives: Any, probabilities: Any) -> None:
     """Fills in the last three, of which the last two start as zeros."""
     chances = np.zeros(1 + min(max(outputs.shape[2] - FIRST_ALTERNATIVE, 0) // EACH_ALTERNATIVE, ALTERNATIVES))
+    _place_all(anchors, floors_m, outputs, paths, alternatives, probabilities, chances)
+
+
+@kernel(_nrt=False, nogil=True, fastmath={"contract", "arcp"})
+def _place_all(
+    anchors: Any, floors_m: Any, outputs: Any, paths: Any, alternatives: Any, probabilities: Any, chances: Any
+) -> None:
     for row in range(len(anchors)):
         chart, alt_m, output = chart_at(anchors[row, 0], anchors[row, 1]), anchors[row, 2], outputs[row]
         _place(chart, alt_m, floors_m[row], output, paths[row])

@@ -113,7 +113,7 @@ def _scale(log_scales: Any, bounds_m: Any) -> None:
                 bounds_m[step, axis] *= scale
 
 
-@kernel(nogil=True)
+@kernel(_nrt=False, nogil=True)
 def _calibrate(
     regions: Any,
     kept: Any,

@@ -3,7 +3,7 @@
 from math import atan2, cos, degrees, isnan, nan, radians, sin, sqrt
 
 from geoatf import atmosphere
-from geoatf.compiled import helper
+from geoatf.compiled import helper, large_helper
 from geoatf.geodesy import RADIUS_M
 from geoatf.reports import Kind
 from geoatf.tracking import motion
@@ -54,7 +54,7 @@ def start(chain: Record, fix: Record) -> None:
     motion.begin(chain.motion, fix)
 
 
-@helper
+@large_helper
 def extend(chain: Record, fix: Record) -> None:
     if not chain.paired:
         # In a wrong zone, even and odd frames lie over 10 km apart. These two fit, and the first pair had neither.

@@ -4,7 +4,7 @@ from math import cos, inf, isnan, radians
 
 import numpy as np
 
-from geoatf.compiled import helper
+from geoatf.compiled import helper, large_helper
 from geoatf.tracking import decode, latest, motion
 from geoatf.tracking.chain import JET_MPS, PAIR_MS, STATE, TAXI_MPS, is_frozen
 from geoatf.tracking.motion import ADSB, DOUBTFUL, EXPECTED, WRONG_ALTITUDE, WRONG_PLACE, length
@@ -42,7 +42,7 @@ def is_outranked(track: Record, report_rank: int, time_ms: int) -> bool:
     return bool(report_rank > track.best_rank and abs(time_ms - track.best_ms) <= _BETTER_SOURCE_MS)
 
 
-@helper
+@large_helper
 def _try(chain: Record, fix: Record, track: Record, payload: int) -> int:
     """How a fix fits a chain. This locates a frame as if it were the chain's."""
     if chain.fixes == 0:

@@ -2,7 +2,7 @@
 
 from math import isnan, nan
 
-from geoatf.compiled import helper
+from geoatf.compiled import helper, large_helper
 from geoatf.reports import Kind
 from geoatf.tracking import decode
 from geoatf.tracking.chain import PAIR_MS, STATE, velocity_miss_mps
@@ -61,7 +61,7 @@ def read_fix(fix: Record, track: Record, report: Record, payload: int) -> int:
     return Reason.NO_ALTITUDE.value if isnan(fix.alt_m) else Reason.NONE.value
 
 
-@helper
+@large_helper
 def pair(fix: Record, track: Record, payload: int) -> bool:
     """Locate a frame by the latest one of the other parity. A partner at another altitude is another aircraft's."""
     partner_ms, partner = newest(track, 1 - fix.kind, fix.time_ms, PAIR_MS)

@@ -1,6 +1,6 @@
 """One track: gives each position to the chain that is chosen for it, and decides which of the two leads."""
 
-from geoatf.compiled import helper
+from geoatf.compiled import helper, large_helper
 from geoatf.tracking import decode, latest
 from geoatf.tracking.chain import JET_MPS, STATE, add_sample, extend, find_fault, is_proven, speed_mps, start
 from geoatf.tracking.choice import (
@@ -38,7 +38,7 @@ def _rival_wins(track: Record, leader: Record, rival: Record) -> bool:
     return bool(alone_ms >= (_LASTING_SILENCE_MS if rival.overlaps >= COEXISTING else _LASTING_JUMP_MS))
 
 
-@helper
+@large_helper
 def _sample_if_due(chain: Record, track: Record, report: Record, shared: bool) -> bool:
     """After a chain has taken a fix: confirm it if it has earned that, and sample it then or when it is due."""
     time_ms = chain.last.time_ms

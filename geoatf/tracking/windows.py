@@ -108,7 +108,7 @@ def _settle_velocity(anchor_sample: Any, history: Any, out: Any) -> None:
     out.course_rad = atan2(out.velocity_mps[0], out.velocity_mps[1])
 
 
-@kernel(nogil=True)
+@kernel(_nrt=False, nogil=True)
 def _resample(trails: Any, values: Any, anchors: Any, histories: Any, known: Any, at_anchor: Any) -> None:
     window = 0
     for row in range(len(trails)):

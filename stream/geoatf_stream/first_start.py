@@ -52,7 +52,6 @@ def rehearsing_beside() -> Iterator[None]:
     with subprocess.Popen([sys.executable, "-P", "-m", __name__], **silent) as other:
         try:
             yield
-            _rehearse_reading()  # the other process has more to do
         except BaseException:
             other.kill()  # or the error would wait for it
             raise
@@ -60,5 +59,5 @@ def rehearsing_beside() -> Iterator[None]:
 
 if __name__ == "__main__":
     gc.disable()
-    _rehearse_tracking_and_writing()
+    rehearse()
     gc.freeze()  # or the collection at exit would keep the first process waiting
