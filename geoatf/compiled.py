@@ -85,7 +85,7 @@ def is_cached(function: Any) -> bool:
 
 
 class _OptimisedOnce(JITCodeLibrary):
-    """numba optimises three times, so as to count fewer references. Helpers count none, and kernels hardly any."""
+    """For a kernel that counts no references. numba optimises three times so as to prune the counting."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -98,8 +98,9 @@ class _OptimisedOnce(JITCodeLibrary):
 class _KernelCompiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
         """Without the collector of cycles, which would walk the compiler's millions of objects again and again."""
-        self.state.library = _OptimisedOnce(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
+        if not self.state.flags.nrt:
+            self.state.library = _OptimisedOnce(self.state.targetctx.codegen(), function.__qualname__)  # type: ignore[no-untyped-call]
+            self.state.library.enable_object_caching()
         collecting = gc.isenabled()
         gc.disable()
         try:
@@ -108,8 +109,8 @@ class _KernelCompiler(Compiler):
             if collecting:
                 gc.enable()
 
-    # CPython keeps frames in chunks of 16 kB, and maps and unmaps one whenever a call crosses the end of the last,
-    # which numba's deep calls do 100,000 times. A frame of just over 512 kB gets a chunk of 1 MB, with room for them all.
+    # CPython keeps frames in chunks of 16 kB, and maps and unmaps one whenever a call crosses the end of the last.
+    # numba's deep calls do that 100,000 times. A frame of just over 512 kB gets a chunk of 1 MB, which holds them all.
     compile_extra.__code__ = compile_extra.__code__.replace(co_stacksize=1 << 16)
 
 
@@ -118,7 +119,10 @@ def kernel(function: Function, /, **options: object) -> Function: ...
 @overload
 def kernel(**options: object) -> Callable[[Function], Function]: ...
 def kernel(function: Any = None, /, **options: object) -> Any:
-    """Use as `@kernel`, or with numba's options as `@kernel(inline="always")`."""
+    """Use as `@kernel`, or with numba's options as `@kernel(inline="always")`.
+
+    Give `_nrt=False` if it makes no array. It then counts no references, and both compiles and runs sooner.
+    """
     if function is None:
         return partial(kernel, **options)
     dispatcher = cast(Any, njit)(function, pipeline_class=_KernelCompiler, no_cfunc_wrapper=True, **options)

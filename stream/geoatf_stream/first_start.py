@@ -14,29 +14,20 @@ from geoatf.forecasts import Forecasts
 _REHEARSAL_S = 30
 
 
-def _rehearse_reading() -> None:
+def rehearse() -> None:
+    """Compiles all that lies between frames and JSON but a model's own kernels, which loading it compiles."""
     from geoatf.ingest import lines
-
-    lines.decode([b"1700000000,8D4840D6202CC371C32CE0576098"], [0], Counter())
-
-
-def _rehearse_tracking_and_writing() -> None:
     from geoatf.ingest.duplicates import Deduplicator
     from geoatf.simulator import simulate
     from geoatf.tracking.tracker import Tracker
 
+    lines.decode([b"1700000000,8D4840D6202CC371C32CE0576098"], [0], Counter())
     reports = Deduplicator(Counter())(next(simulate(1, _REHEARSAL_S, batch_s=_REHEARSAL_S)))
     # Made up, since loading a model compiles the kernels that would fill them in
     forecasts = Forecasts.for_trails(Tracker(Counter(), 1).track(reports))
     forecasts.anchor[:] = forecasts.velocity[:] = forecasts.path[:] = 0
     forecasts.model.extend([(DEAD_RECKONING, DEAD_RECKONING)] * len(forecasts))
     forecasts.to_json()
-
-
-def rehearse() -> None:
-    """Compiles all that lies between frames and JSON but a model's own kernels, which loading it compiles."""
-    _rehearse_reading()
-    _rehearse_tracking_and_writing()
 
 
 @contextmanager

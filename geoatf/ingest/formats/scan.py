@@ -105,7 +105,7 @@ def _read_frame(data: Bytes, at: int, end: int, frames: Bytes, row: int) -> bool
     return seen < 16
 
 
-@kernel(_nrt=False, nogil=True)  # it makes no array, so numba need not count references
+@kernel(_nrt=False, nogil=True)
 def _scan(data: Bytes, offsets: NDArray[np.int64], forms: Bytes, stamps: NDArray[np.float64], frames: Bytes) -> None:
     for row in range(len(forms)):
         end = offsets[row + 1]
