@@ -22,7 +22,8 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_NO_USE_TO_HELPERS = {"inline_closure_likes", "nopython_rewrites"}  # numba's passes for closures and array expressions
+# numba's passes for closures, `with`, array expressions and the release of references
+_NO_USE_TO_HELPERS = {"inline_closure_likes", "with_lifting", "nopython_rewrites", "ir_legalization"}
 _IMPORT = re.compile(r"^from (\w+)([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
