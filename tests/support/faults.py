@@ -8,7 +8,7 @@ from functools import partial, partialmethod
 from geoatf import Forecaster
 from geoatf_stream.cli.main import main
 from geoatf_stream.kafka import clients, outage
-from geoatf_stream.worker import session, worker
+from geoatf_stream.worker import group, session, worker
 from geoatf_stream.worker.engine import Engine
 
 GOOD_BATCHES = 5
@@ -41,6 +41,16 @@ def slow():
     step = Engine.step
     clients._FETCH_BYTES, session._COMMIT_EVERY_S = 1, 0
     Engine.step = lambda *args: time.sleep(0.2) or step(*args)
+
+
+def late_commits():
+    commit = group.Group.commit
+
+    async def late(*args):
+        await session.asyncio.sleep(1)
+        await commit(*args)
+
+    group.Group.commit = late
 
 
 def impatient():
