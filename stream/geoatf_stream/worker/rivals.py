@@ -2,7 +2,9 @@
 
 import asyncio
 from contextlib import suppress
+from itertools import compress
 
+import structlog
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import GroupAuthorizationFailedError
@@ -12,6 +14,8 @@ from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.settings import Kafka
 from geoatf_stream.worker.checkpoint import topic_written
 from geoatf_stream.worker.group import read_commits
+
+log = structlog.get_logger()
 
 _LOOK_S = 3.0  # a group that may write the topic does not wait longer, since one of the brokers may be down
 
@@ -26,11 +30,13 @@ async def refuse_second_writer(kafka: Kafka, group: str, partitions: int, take_o
         ours = [commit for commit in (await read_commits(admin, group, raw)).values() if commit.offset >= 0]
         # Neither the first release's commits nor offsets reset by hand name a topic.
         if take_over or any((topic_written(commit) or topic) == topic for commit in ours):
-            with suppress(TimeoutError):
+            try:
                 async with asyncio.timeout(_LOOK_S):
                     for other in await _other_writers(admin, group, raw, {topic}):
                         if await _is_running(admin, other):
                             raise _refusal(f"the running group {other}", topic, group)
+            except TimeoutError:
+                log.warning("the brokers did not say in time whether another group publishes; going on", topic=topic)
             return
         names = {topic, ""} if topic == f"{kafka.topic_prefix}.forecasts" else {topic}
         if others := await _other_writers(admin, group, raw, names):
@@ -43,12 +49,14 @@ async def _other_writers(
     admin: AIOKafkaAdminClient, group: str, raw: list[TopicPartition], names: set[str]
 ) -> list[str]:
     """The other groups whose commits give their forecasts topic one of these names."""
-    writers = []
-    for other in sorted({name for name, *_ in await clients.retry(admin.list_consumer_groups)} - {group}):
+
+    async def writes(other: str) -> bool:
         with suppress(GroupAuthorizationFailedError):
-            if names & set(map(topic_written, (await read_commits(admin, other, raw)).values())):
-                writers.append(other)
-    return writers
+            return bool(names & set(map(topic_written, (await read_commits(admin, other, raw)).values())))
+        return False
+
+    others = sorted({name for name, *_ in await clients.retry(admin.list_consumer_groups)} - {group})
+    return list(compress(others, await asyncio.gather(*map(writes, others))))
 
 
 async def _is_running(admin: AIOKafkaAdminClient, group: str) -> bool:

@@ -4,10 +4,11 @@ import asyncio
 from dataclasses import replace
 
 import pytest
+from structlog.testing import capture_logs
 
 from geoatf.errors import GeoATFError
 from geoatf.simulator import simulate
-from geoatf_stream.worker.rivals import refuse_second_writer
+from geoatf_stream.worker import rivals
 from tests.support.command import wait_for
 from tests.support.workers import assert_same, messages, produce, publish, scan, undisturbed, wait_caught_up
 
@@ -34,9 +35,11 @@ def test_a_shadow_is_scored_by_model_and_touches_no_live_topic(kafka, serve):
     wait_for(lambda: shadow.metric("geoatf_scored_total", model="geoatf-flow") > 0, "the shadow's scores")
 
 
-def test_another_group_publishes_to_the_live_topic_only_when_told_to_take_it_over(kafka, serve):
+def test_another_group_publishes_to_the_live_topic_only_when_told_to_take_it_over(kafka, serve, monkeypatch):
+    monkeypatch.setattr(rivals, "_LOOK_S", 60)
+
     def check(group, kafka=kafka):
-        asyncio.run(refuse_second_writer(kafka, group, 4))
+        asyncio.run(rivals.refuse_second_writer(kafka, group, 4))
 
     live = serve().wait_ready()
     wait_caught_up(kafka)
@@ -59,5 +62,9 @@ def test_another_group_publishes_to_the_live_topic_only_when_told_to_take_it_ove
     check(heir)
     with pytest.raises(GeoATFError, match=f"the running group {heir}"):
         check(kafka.group("serve"))
+    with monkeypatch.context() as patch, capture_logs() as logs:
+        patch.setattr(rivals, "_LOOK_S", 0)
+        check(kafka.group("serve"))
+    assert any("did not say in time" in entry["event"] for entry in logs)
     assert running.terminate() == 0
     check(kafka.group("serve"))
