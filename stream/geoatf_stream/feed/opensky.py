@@ -71,7 +71,7 @@ class OpenSky:
                 query = self._query | {"extended": 1}  # for the emitter category
                 async with session.get(url, params=query, headers=self._headers, proxy=proxy_for(url)) as response:
                     if response.status == HTTPStatus.TOO_MANY_REQUESTS:
-                        self._next_s += retry_after_s(response.headers) or 3600
+                        self._next_s = max(self._next_s, time.monotonic() + (retry_after_s(response.headers) or 3600))
                         log.warning("OpenSky's credits are spent", wait_s=round(self._next_s - time.monotonic()))
                         continue
                     if response.status == HTTPStatus.UNAUTHORIZED:
