@@ -8,10 +8,10 @@ import pytest
 
 from geoatf.errors import GeoATFError
 from geoatf.messages import Alternative
-from geoatf_stream.kafka import clients
 from geoatf_stream.sink.archive import open_archive
 from geoatf_stream.sink.service import Sink
 from tests.support.alerts import publish, until
+from tests.support.broker import delete_topic
 from tests.support.command import GEOATF, environment, wait_for
 from tests.support.flights import EAST, WEST, in_order
 
@@ -50,15 +50,9 @@ def test_each_forecast_is_stored_once_in_its_hour_whatever_is_read_again(kafka, 
 
 
 def test_a_topic_that_was_made_again_while_it_was_stopped_is_read_from_its_start(kafka, tmp_path):
-    async def delete():
-        async with clients.admin(kafka) as admin:
-            await admin.delete_topics([kafka.topic("forecasts")])
-            while kafka.topic("forecasts") in await admin.list_topics():  # noqa: ASYNC110
-                await asyncio.sleep(0.05)
-
     asyncio.run(publish(kafka, HOUR[:100]))
     copy(kafka, tmp_path)
-    asyncio.run(delete())
+    asyncio.run(delete_topic(kafka, "forecasts"))
     asyncio.run(publish(kafka, HOUR[100:]))
     assert copy(kafka, tmp_path).value("topic_remade_total") == 1
     assert stored(tmp_path) == ONCE

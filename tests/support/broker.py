@@ -2,12 +2,16 @@
 
 import asyncio
 import fcntl
+import os
 import shutil
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import cycle, islice
 from pathlib import Path
+
+from aiokafka.errors import KafkaError
 
 from geoatf_stream.kafka import clients
 from geoatf_stream.kafka.settings import Kafka
@@ -40,6 +44,8 @@ PROPERTIES = {
     "broker.heartbeat.interval.ms": 500,
     "broker.session.timeout.ms": 3000,  # a killed broker cannot register again before this has passed
 }
+_PORTS_EACH = 100  # for each process, all below the system's ephemeral range
+_PORTS = cycle(range(_FIRST_PORT := 10_000 + os.getpid() % 200 * _PORTS_EACH, _FIRST_PORT + _PORTS_EACH))
 
 
 class Unavailable(Exception):
@@ -47,8 +53,19 @@ class Unavailable(Exception):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """Never one that was given lately, nor one that the system may hand to another socket before it is used."""
+    for port in islice(_PORTS, _PORTS_EACH):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise Unavailable("no port is free")
+
+
+async def delete_topic(kafka, role):
+    """Returns once the broker no longer lists it."""
+    async with clients.admin(kafka) as admin:
+        await admin.delete_topics([kafka.topic(role)])
+        while kafka.topic(role) in await admin.list_topics():  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
 
 
 def _jars():
@@ -127,7 +144,7 @@ class Broker:
         try:
             async with clients.admin(Kafka(self.address)) as admin:
                 return bool((await admin.describe_cluster())["brokers"])
-        except (clients.Unreachable, AssertionError):
+        except (clients.Unreachable, KafkaError, AssertionError):
             return False
 
     def __enter__(self):

@@ -10,7 +10,9 @@ def inside(page, expression):
 
 
 def pixel(page, icao24):
-    return wait_for(lambda: inside(page, f"(a => a?.px && [a.px, a.py])(traffic.aircraft.get('{icao24}'))"), icao24, 30)
+    """In the map's present view, which may have moved since the last frame."""
+    place = f"(scope.refresh(), (a => a?.px && [a.px, a.py])(traffic.aircraft.get('{icao24}')))"
+    return wait_for(lambda: inside(page, place), icao24, 30)
 
 
 def colour_at(page, icao24):

@@ -56,7 +56,9 @@ def test_alerts_end_when_the_whole_stream_stops(embedded, monkeypatch):
     service = service_of(embedded)
     check = service._checker.check
     monkeypatch.setattr(service._checker, "check", lambda forecasts, waited_s: check(forecasts, 100 * waited_s))
-    asyncio.run(serve(service, lambda: service.open, lambda: not service.open, asyncio.sleep(0.2), finish=False))
+    ended = {"kind": "alerts", "state": "end"}
+    name = f"{service.metrics.namespace}_published_total"
+    asyncio.run(serve(service, lambda: service.metrics.registry.get_sample_value(name, ended), finish=False))
     (life,) = lives(asyncio.run(published(embedded)))
     assert life[-1].reason == "lost"
 

@@ -11,6 +11,7 @@ from structlog.testing import capture_logs
 
 from geoatf_stream.kafka import clients, outage
 from tests.support.alerts import SCENE, has_checked, offline, publish, published, serve, service_of, until
+from tests.support.broker import delete_topic
 from tests.support.flights import lives
 
 
@@ -41,7 +42,7 @@ def test_the_topic_is_deleted_and_made_again_with_more_than_had_been_read(kafka,
     service = service_of(kafka, linger_s=1.5)  # a write to a partition that is still being made is tried again later
 
     async def remake():
-        await administer(kafka, "delete_topics", [kafka.topic("forecasts")])
+        await delete_topic(kafka, "forecasts")
         if seen_missing:
             await until(lambda: "the topic" in (service.health.unready() or ""))
             await asyncio.sleep(0.5)
@@ -77,9 +78,10 @@ def test_an_outage_that_outlasts_the_connections_ends_no_alert_and_loses_none(br
     service = service_of(kafka)
 
     async def freeze():
+        before = service.metrics.value("reconnects_total")
         broker.process.send_signal(signal.SIGSTOP)
         try:
-            await until(lambda: service.metrics.value("reconnects_total"))
+            await until(lambda: service.metrics.value("reconnects_total") > before)
             assert (service.health.unready(), service.health.unhealthy()) == ("waiting for Kafka", None)
         finally:
             broker.process.send_signal(signal.SIGCONT)

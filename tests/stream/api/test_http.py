@@ -247,6 +247,8 @@ def test_the_server_follows_its_topics_whatever_else_is_on_them_and_tells_stream
             await publish(kafka, "heartbeat", [heartbeat(valid_s=60)])
             whole = {"checking": "checking", "aircraft": 2, "alerts": 1, "dropped": {"malformed": 2}}
             seen = await read_until(stream, lambda _, data: data.items() >= whole.items())
+            while len(names(seen)) < 4:  # the status does not count zones
+                seen += await read_until(stream, is_status)
             seen += await read_until(stream, is_status)
             assert sorted(kind for kind, _ in names(seen)) == ["alert", "forecast", "forecast", "zone"]
             await publish(kafka, "forecasts", [EAST.forecast(215)] * 1000)

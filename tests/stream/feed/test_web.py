@@ -67,7 +67,7 @@ def test_a_url_that_never_worked_is_an_error(hear, reply, message):
 
 
 @pytest.mark.parametrize(
-    ("status", "wait"), [(429, lambda: "1"), (503, lambda: formatdate(time.time() + 2.5, usegmt=True))]
+    ("status", "wait"), [(429, lambda: "1"), (503, lambda: formatdate(time.time() + 4.5, usegmt=True))]
 )
 def test_a_server_that_asks_for_a_pause_gets_it(hear, status, wait):
     async def run():

@@ -147,8 +147,8 @@ def test_on_a_phone_the_list_shows_and_no_card_covers_what_was_picked(page, thre
         page,
         f"void map.panBy([{x - 150}, {y - (height - 120 if width < height else height - 30)}], {{animate: false}})",
     )
-    page.wait_for_timeout(100)
-    page.mouse.click(x := pixel(page, "00f001")[0], y := pixel(page, "00f001")[1])
+    x, y = pixel(page, "00f001")
+    page.mouse.click(x, y)
     expect(page.locator("#callsign")).to_have_text("EAST1")
     assert page.evaluate("([x, y]) => !!document.elementFromPoint(x, y).closest('#detail')", [x, y])
     assert is_uncovered(page, "00f001")

@@ -24,6 +24,11 @@ SOON = {"timeout": 5000}  # every state is named within 5 s
 IN_2021 = 1_633_615_800
 
 
+def assert_named_soon(page, state):
+    """Looks at every frame, since the pauses of `expect` would add half a second to the page's own time."""
+    page.wait_for_function("state => document.getElementById('status').textContent === state", arg=state, **SOON)
+
+
 def assert_dimmed(page):
     wait_for_label(page, " s old")
     assert 0 < colour_at(page, "00f001")[3] < 200
@@ -59,12 +64,12 @@ def test_on_apache_kafka_each_state_is_named_within_five_seconds(page, thread, s
     expect(checking).to_contain_text("Nobody is checking", **SOON)
 
     playing.cancel()
-    expect(status).to_have_text("No data", **SOON)
+    assert_named_soon(page, "No data")
     assert_dimmed(page)
     source.ended = True
-    expect(status).to_have_text("Ended", **SOON)
+    assert_named_soon(page, "Ended")
     broker.kill()
-    expect(status).to_have_text("No broker", **SOON)
+    assert_named_soon(page, "No broker")
     expect(page.locator("#note")).to_contain_text("The last forecast came")
     assert_dimmed(page)
 
@@ -73,7 +78,7 @@ def test_a_server_that_has_not_answered_or_hangs_is_named_and_its_countdowns_sto
     stage = Stage(thread, EAST, WEST, epoch=(epoch := time.time() - 200))
     page.route("**/api/view", lambda route: route.abort())
     page.goto(stage.url + "#8/45/-30")
-    expect(page.locator("#status")).to_have_text("No server", **SOON)
+    assert_named_soon(page, "No server")
     expect(page.locator("#checking")).to_have_text("Unknown: the server has not answered.")
     page.unroute("**/api/view")
     expect(page.locator("#status")).to_have_text("Live")
@@ -85,7 +90,7 @@ def test_a_server_that_has_not_answered_or_hangs_is_named_and_its_countdowns_sto
 
     thread.loop.call_soon_threadsafe((hung := threading.Event()).wait)
     try:
-        expect(page.locator("#status")).to_have_text("No server", **SOON)
+        assert_named_soon(page, "No server")
         expect(page.locator(".alert time")).to_have_text("stale")
         assert_dimmed(page)
     finally:
@@ -104,7 +109,7 @@ def test_a_recording_has_its_date_its_clock_stops_at_its_end_and_a_restart_renam
     expect(page.locator("#clock")).to_have_text(last)
     page.evaluate("new MutationObserver(() => (window.moved = true)).observe(clock, { childList: true })")
     stage.sky.source.ended = True
-    expect(page.locator("#status")).to_have_text("Ended", **SOON)
+    assert_named_soon(page, "Ended")
     assert_dimmed(page)
     assert not page.evaluate("window.moved")
 

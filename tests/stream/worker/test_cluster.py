@@ -24,6 +24,7 @@ def brokers(broker, tmp_path):
         yield brokers
 
 
+@pytest.mark.timeout(600)  # it starts six JVMs and four workers
 def test_forecasts_and_alerts_go_on_while_any_one_broker_is_down(brokers, serve):
     kafka = Kafka(",".join(broker.address for broker in brokers), partitions=4)
     traffic = Feeder(kafka, simulate(24, batch_s=10), at_once=60, every_s=0.2)

@@ -19,7 +19,7 @@ def local_ones(forecasts):
 
 
 def test_wrong_clocks_a_backlog_a_replay_and_spoofing_elsewhere_change_nothing_here(kafka, serve):
-    start_s = int(time.time()) - 1500
+    start_s = int(time.time()) // 15 * 15 - 1500  # the same slots whenever it runs
     batches = list(simulate(40, 1500, batch_s=30, start_s=start_s, loss=0.7))
     mixed = list(beside(batches, start_s, 30, aircraft=30))
     first = serve("--model", "geoatf-flow", "--device", "cpu")
