@@ -5,10 +5,13 @@ import sys
 import time
 from functools import partial, partialmethod
 
+from aiokafka import AIOKafkaConsumer
+from aiokafka.errors import CommitFailedError
+
 from geoatf import Forecaster
 from geoatf_stream.cli.main import main
 from geoatf_stream.kafka import clients, outage
-from geoatf_stream.worker import group, session, worker
+from geoatf_stream.worker import session, worker
 from geoatf_stream.worker.engine import Engine
 
 GOOD_BATCHES = 5
@@ -43,14 +46,15 @@ def slow():
     Engine.step = lambda *args: time.sleep(0.2) or step(*args)
 
 
-def late_commits():
-    commit = group.Group.commit
+def first_commits_fail():
+    commit, failures = AIOKafkaConsumer.commit, iter(range(2))
 
-    async def late(*args):
-        await session.asyncio.sleep(1)
+    async def failing(*args):
+        if next(failures, None) is not None:
+            raise CommitFailedError
         await commit(*args)
 
-    group.Group.commit = late
+    AIOKafkaConsumer.commit = failing
 
 
 def impatient():

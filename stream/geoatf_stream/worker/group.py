@@ -42,12 +42,18 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer, self._admin, self._name = consumer, admin, name
         self.topic, self._forecasts_topic = kafka.topic("raw"), kafka.topic("forecasts")
         self.changes: deque[set[int] | asyncio.Event] = deque()  # an assignment, or a revocation that waits
+        self._owned: set[int] = set()
         self._committed: dict[int, Checkpoint] = {}
         self._tried: dict[int, Checkpoint] = {}  # a commit that got no answer may still have been stored
         self._closed = False
 
     def tp(self, partition: int) -> TopicPartition:
         return TopicPartition(self.topic, partition)
+
+    @property
+    def has_commits(self) -> bool:
+        """Whether the next owner of each of its partitions would know where to start."""
+        return self._owned <= self._committed.keys()
 
     async def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         if not self._closed:
@@ -74,6 +80,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         # A commit that names another topic, or none, is made again even if its offsets stay.
         named = {tp.partition for tp, commit in commits.items() if topic_written(commit) == self._forecasts_topic}
         self._committed, self._tried = {p: stored[p] for p in named & stored.keys()}, {}
+        self._owned = partitions
         return stored, ours
 
     async def extents(self, partitions: Iterable[int]) -> dict[int, range]:

@@ -82,8 +82,8 @@ class Session:
             self.consumer.resume(self.group.tp(partition))
             tracks = "kept" if partition in kept else "rebuilt" if partition in self.engine.rebuilding() else "new"
             self.metrics.takeovers.labels(tracks).inc()
-        await self._commit()  # before it is ready: with --start latest, a crash must not move the start
         self.joined = True
+        await self._commit()  # with --start latest, a crash must not move the start
         log.info("partitions assigned", partitions=sorted(partitions), kept=sorted(kept))
 
     async def _open(self, partition: int, checkpoint: Checkpoint, extent: range) -> None:

@@ -106,6 +106,8 @@ class Worker:
             return "the model to load"
         if not (self._session and self._session.joined):
             return "the consumer group"
+        if not self._session.group.has_commits:
+            return "its first commit"
         return "tracks to be rebuilt" if self.engine.rebuilding() else None
 
     def _load(self) -> Engine:

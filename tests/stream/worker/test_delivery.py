@@ -144,7 +144,7 @@ def test_a_model_failure_ends_the_process_with_nothing_committed_past_it(kafka, 
 def test_start_latest_skips_the_past_and_a_crash_does_not_move_the_start(kafka, serve):
     batches = list(simulate(12, 240, batch_s=60))
     publish(kafka, batches[:2])
-    serve("--start", "latest", *SHORT_SESSION, fault="late_commits").wait_ready().kill()
+    serve("--start", "latest", *SHORT_SESSION, fault="first_commits_fail").wait_ready().kill()
     publish(kafka, batches[2:])
     serve("--start", "latest")
     wait_caught_up(kafka)
