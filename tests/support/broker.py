@@ -53,7 +53,7 @@ class Unavailable(Exception):
 
 
 def free_port():
-    """Never one that was given lately, nor one that the system may hand to another socket before it is used."""
+    """None that this process gave lately, and none that the system would hand to a socket that asks for any port."""
     for port in islice(_PORTS, _PORTS_EACH):
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port

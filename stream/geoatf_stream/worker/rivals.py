@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from itertools import compress
 
 import structlog
 from aiokafka import TopicPartition
@@ -32,31 +31,40 @@ async def refuse_second_writer(kafka: Kafka, group: str, partitions: int, take_o
         if take_over or any((topic_written(commit) or topic) == topic for commit in ours):
             try:
                 async with asyncio.timeout(_LOOK_S):
-                    for other in await _other_writers(admin, group, raw, {topic}):
-                        if await _is_running(admin, other):
-                            raise _refusal(f"the running group {other}", topic, group)
+                    if other := await _other_writer(admin, group, raw, {topic}, running=True):
+                        raise _refusal(f"the running group {other}", topic, group)
             except TimeoutError:
                 log.warning("the brokers did not say in time whether another group publishes; going on", topic=topic)
             return
         names = {topic, ""} if topic == f"{kafka.topic_prefix}.forecasts" else {topic}
-        if others := await _other_writers(admin, group, raw, names):
-            raise _refusal(f"the group {others[0]}", topic, group)
+        if other := await _other_writer(admin, group, raw, names, running=False):
+            raise _refusal(f"the group {other}", topic, group)
     if filled:
         raise _refusal("another group", topic, group)
 
 
-async def _other_writers(
-    admin: AIOKafkaAdminClient, group: str, raw: list[TopicPartition], names: set[str]
-) -> list[str]:
-    """The other groups whose commits give their forecasts topic one of these names."""
+async def _other_writer(
+    admin: AIOKafkaAdminClient, group: str, raw: list[TopicPartition], names: set[str], running: bool
+) -> str | None:
+    """Another group whose commits give its forecasts topic one of these names. With `running`, one that has members."""
 
-    async def writes(other: str) -> bool:
+    async def if_writer(other: str) -> str | None:
         with suppress(GroupAuthorizationFailedError):
-            return bool(names & set(map(topic_written, (await read_commits(admin, other, raw)).values())))
-        return False
+            writes = names & set(map(topic_written, (await read_commits(admin, other, raw)).values()))
+            if writes and (not running or await _is_running(admin, other)):
+                return other
+        return None
 
-    others = sorted({name for name, *_ in await clients.retry(admin.list_consumer_groups)} - {group})
-    return list(compress(others, await asyncio.gather(*map(writes, others))))
+    others = {name for name, *_ in await clients.retry(admin.list_consumer_groups)} - {group}
+    asking = [asyncio.create_task(if_writer(other)) for other in sorted(others)]
+    try:
+        for answer in asyncio.as_completed(asking):  # so that a group whose broker is down hides no other
+            if writer := await answer:
+                return writer
+        return None
+    finally:
+        for task in asking:
+            task.cancel()
 
 
 async def _is_running(admin: AIOKafkaAdminClient, group: str) -> bool:
