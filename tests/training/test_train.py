@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 import torch
+from torch.nn.utils import parameters_to_vector
 
 from geoatf import GeoATFError
 from geoatf.ingest import lines
@@ -114,8 +115,19 @@ def test_fine_tuning_that_only_does_harm_keeps_the_weights_that_it_started_from(
     network, parent = folder.load("geoatf")
     examples = dataset.build(network, [recordings.load(recording)], 0)
     settings = loop.Settings(1, 64, 16, learning_rate=0.02, validation_windows=64, parent=parent)
-    loop.fit(PaperRecipe(), network, examples, settings, tmp_path, CPU)
+    assert loop.fit(PaperRecipe(), network, examples, settings, tmp_path, CPU).kept_starting_weights
     torch.testing.assert_close(network.state_dict(), folder.load("geoatf")[0].state_dict(), rtol=0, atol=0)
+
+
+def test_fine_tuning_that_helps_gives_the_new_weights(recording, tmp_path):
+    torch.manual_seed(0)
+    network, recipe = SMALL["geoatf"][0](), PaperRecipe()
+    before = parameters_to_vector(network.parameters()).clone()
+    examples = dataset.build(network, [recordings.load(recording)], 0)
+    settings = loop.Settings(1, 640, 32, learning_rate=5e-3, validation_windows=64, parent="a855d85bdc2c")
+    progress = loop.fit(recipe, network, examples, settings, tmp_path, CPU)
+    assert progress.errors[0] < progress.starting_error
+    assert not torch.equal(parameters_to_vector(network.parameters()), before)
 
 
 def test_the_loss_is_the_distance_in_space_where_the_truth_is_known():
@@ -129,6 +141,8 @@ def test_fine_tuning_gives_a_folder_that_serves_with_calibrated_bounds(recording
     lab("train", recording, "--from", "geoatf-flow", "-o", tmp_path, "--epochs", 1, "--epoch-windows", 2048)
     assert forecast(fly(), tmp_path).model[0] == ("geoatf-flow", folder.load(tmp_path)[1])
     assert folder.load(tmp_path)[1] != folder.load("geoatf-flow")[1]
+    history = json.loads((tmp_path / "model.json").read_text())["training"]
+    assert history["kept_starting_weights"] == (history["starting_error"] <= history["validation_errors"][0])
     lab("evaluate", recording, "--model", tmp_path, "--part", "validation", "--json")
     figures = json.loads(capsys.readouterr().out)
     assert figures["middle"]["mde_km"]["240"]["ratio"] < 1

@@ -74,6 +74,9 @@ def train(
     progress = loop.fit(recipe, network, examples, settings, output, chosen)
     history = {"recordings": [Path(file).name for file in files], "examples": len(examples), **asdict(settings)}
     history |= {"validation_errors": [round(error, 4) for error in progress.errors], "seconds": round(progress.seconds)}
+    if progress.starting_error is not None:
+        history["starting_error"] = round(progress.starting_error, 4)
+        history["kept_starting_weights"] = progress.kept_starting_weights
     folder.save(network, output, history)  # first without the graph, so that a failed export loses nothing
     if find_spec("onnxscript"):
         with loop.console.status("Exporting the graph"):

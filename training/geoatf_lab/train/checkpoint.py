@@ -19,6 +19,11 @@ class Progress(msgspec.Struct):
     run: dict[str, Any]  # the settings and the data, which a resumed run must share
     errors: list[float] = []  # on validation, one for each epoch done
     seconds: float = 0.0
+    starting_error: float | None = None  # of the model that it went on from, known once the run has ended
+
+    @property
+    def kept_starting_weights(self) -> bool:
+        return self.starting_error is not None and self.starting_error <= min(self.errors)
 
     @property
     def best_epoch(self) -> int:

@@ -158,7 +158,8 @@ def fit(
 
     if settings.parent:
         network.load_state_dict(first_weights)
-        if (error := _validation_error(recipe, network, validation, device)) <= min(progress.errors):
+        progress.starting_error = error = _validation_error(recipe, network, validation, device)
+        if progress.kept_starting_weights:
             console.print(f"No epoch beat the starting validation error of {error:.4f}, so those weights are kept")
             best = first_weights
     network.load_state_dict(best)
