@@ -20,6 +20,8 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
+from geoatf.errors import GeoATFError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # numba's passes for closures, `with`, array expressions and the release of references
@@ -71,7 +73,12 @@ class _CheckedFiles(IndexDataCacheFile):
 
 class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)  # type: ignore[no-untyped-call]
+        try:
+            super().__init__(function)  # type: ignore[no-untyped-call]
+        except RuntimeError as error:
+            raise GeoATFError(
+                "there is nowhere to keep compiled code: set NUMBA_CACHE_DIR to a writable folder"
+            ) from error
         self._cache_file.__class__ = _CheckedFiles
 
     def _index_key(self, signature: object, codegen: object) -> object:

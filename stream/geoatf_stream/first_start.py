@@ -1,12 +1,14 @@
 """Shortens the wait at the first start after an install, by compiling in two processes. They share numba's cache."""
 
 import gc
+import os
 import subprocess
 import sys
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from subprocess import DEVNULL, PIPE
 
 from geoatf.forecaster import DEAD_RECKONING
 from geoatf.forecasts import Forecasts
@@ -39,16 +41,20 @@ def rehearsing_beside() -> Iterator[None]:
     if is_cached(track_reports):
         yield
         return
-    silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    with subprocess.Popen([sys.executable, "-P", "-m", __name__], **silent) as other:
-        try:
-            yield
-        except BaseException:
-            other.kill()  # or the error would wait for it
-            raise
+    command = [sys.executable, "-P", "-m", __name__]
+    with subprocess.Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL) as other:
+        yield
+        other.wait()
+
+
+def _end_with_the_first_process() -> None:
+    """It closes our input, on an error or however it dies."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
 
 
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_the_first_process, daemon=True).start()
     gc.disable()
     rehearse()
     gc.freeze()  # or the collection at exit would keep the first process waiting

@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+from geoatf.compiled import kernel
+from geoatf.errors import GeoATFError
+
 
 def test_a_kernel_is_cached_until_a_constant_that_it_reaches_is_edited(tmp_path):
     package = tmp_path / "package"
@@ -44,3 +47,9 @@ def test_a_cache_that_was_not_written_whole_is_written_again(tmp_path, damage):
     damaged = next(tmp_path.rglob("*.nbi" if damage == "empty index" else "*.nbc"))
     damaged.write_bytes(old_code if damage == "old code" else b"")
     assert [value_and_cache_hits() for _ in range(2)] == [[b"22", b"0"], [b"22", b"1"]]
+
+
+def test_with_nowhere_to_cache_the_error_names_the_remedy(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    with pytest.raises(GeoATFError, match="set NUMBA_CACHE_DIR"):
+        kernel(lambda: 1)

@@ -1,4 +1,3 @@
-import signal
 import subprocess
 import sys
 
@@ -52,4 +51,4 @@ def test_a_first_start_waits_for_the_second_process(started):
 def test_an_error_does_not_wait_for_the_second_process(started):
     with pytest.raises(LookupError), rehearsing_beside():
         raise LookupError
-    assert started[0].returncode == -signal.SIGKILL
+    assert started[0].returncode == 1
