@@ -80,6 +80,7 @@ class Table:
             column = pc.binary_join_element_wise(date, cells.texts_of(column), " ")
         return self._clocks[role].read(column, self._layout.titles[role])
 
+    @np.errstate(invalid="ignore")  # a cell may be infinite
     def _states(self, columns: Mapping[str, Column], row_s: NDArray[np.float64]) -> Parsed:
         values = self._values(columns)
         fix_s = self._times(columns, "fix_time") if "fix_time" in columns else row_s
