@@ -45,7 +45,8 @@ PROPERTIES = {
     "broker.session.timeout.ms": 3000,  # a killed broker cannot register again before this has passed
 }
 _PORTS_EACH = 100  # for each process, all below the system's ephemeral range
-_PORTS = cycle(range(_FIRST_PORT := 10_000 + os.getpid() % 200 * _PORTS_EACH, _FIRST_PORT + _PORTS_EACH))
+_FIRST_PORT = 10_000 + os.getpid() % 200 * _PORTS_EACH
+_PORTS = cycle(range(_FIRST_PORT, _FIRST_PORT + _PORTS_EACH))
 
 
 class Unavailable(Exception):

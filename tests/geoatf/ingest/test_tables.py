@@ -244,11 +244,8 @@ def test_sbs_gives_the_same_reports_however_its_lines_are_batched(lines_a_batch)
 def test_an_infinite_cell_reads_as_an_empty_one(saved, table):
     def read_with(value):
         damaged = table.copy()
-        damaged.loc[10, "lat"], damaged.loc[[10, 20], "baroaltitude"], damaged.loc[30, "velocity"] = (
-            -value,
-            value,
-            value,
-        )
+        damaged.loc[10, "lat"] = -value
+        damaged.loc[[10, 20], "baroaltitude"] = damaged.loc[30, "velocity"] = value
         return reports_in(saved(damaged.to_csv(index=False)))
 
     assert same(read_with(np.inf), read_with(np.nan))

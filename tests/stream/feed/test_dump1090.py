@@ -3,10 +3,8 @@
 import asyncio
 import os
 import shutil
-import socket
 import subprocess
 import time
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -14,6 +12,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
 from geoatf.reports import is_state
+from tests.support.broker import free_port
 from tests.support.command import wait_for
 from tests.support.recordings import START_S, beast, frames
 
@@ -25,11 +24,7 @@ SECONDS = 6
 def ports(tmp_path):
     if not shutil.which(PROGRAM):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs Debian's {PROGRAM}")
-    with ExitStack() as stack:
-        ports = {
-            name: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            for name in ("bi", "bo", "ro", "sbs")
-        }
+    ports = {name: free_port() for name in ("bi", "bo", "ro", "sbs")}
     options = [word for name, port in (ports | {"ri": 0}).items() for word in (f"--net-{name}-port", str(port))]
     command = [PROGRAM, "--net-only", "--net-bind-address", "127.0.0.1", "--quiet", "--mlat", "--write-json", tmp_path]
     with subprocess.Popen([*command, *options], env=os.environ | {"TZ": "JST-9"}, stderr=subprocess.DEVNULL) as program:

@@ -58,7 +58,6 @@ def test_another_group_publishes_to_the_live_topic_only_when_told_to_take_it_ove
     live.terminate()
     heir = f"{kafka.topic_prefix}.heir"
     running = serve("--group-id", heir, "--take-over").wait_ready()
-    wait_for(lambda: running.logged("partitions assigned"), "its first commit")
     check(heir)
     with pytest.raises(GeoATFError, match=f"the running group {heir}"):
         check(kafka.group("serve"))
